@@ -1,0 +1,1 @@
+"""The role that plays worlds and streams scored chunks."""

@@ -1,0 +1,1 @@
+"""Wires the roles together, on Ray or in one process."""

@@ -1,0 +1,1 @@
+"""The networks, the dispatcher and the agent that joins them."""

@@ -1,0 +1,1 @@
+"""Settings, records, protocols and the run directory."""

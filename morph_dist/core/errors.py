@@ -1,0 +1,15 @@
+"""The error that users see."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class MorphError(Exception):
+    """A mistake that the user can mend. Its message names the cause and the remedy."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,85 @@
+"""What passes between a batch of worlds and the agent."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from morph_dist.core.spec import TaskSpec
+
+State = dict[str, Any]
+"""A tree of dicts, lists, arrays and JSON values: all that is needed to carry on."""
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What the eyes deliver, and what the body knows about where they are.
+
+    Poses are in the support frame: its origin lies on the floor between the feet and its axes come
+    from the inertial sense. An eye looks along its -z axis, with y up.
+    """
+
+    rgb: np.ndarray
+    """uint8 `[world, eye, row, column, 3]`."""
+    depth_m: np.ndarray
+    """Along the optical axis, `[world, eye, row, column]`. Infinite where nothing is hit."""
+    own_depth_m: np.ndarray
+    """The depth at which the joint angles say that the body itself should appear."""
+    tan_half_fov: float
+    eye_position: np.ndarray
+    """`[world, eye, 3]`."""
+    eye_rotation: np.ndarray
+    """`[world, eye, 3, 3]`."""
+    hand_position: np.ndarray
+    hand_rotation: np.ndarray
+    cue_rgb: np.ndarray
+    """A picture of the thing to lift, `[world, row, column, 3]`."""
+    cue_depth_m: np.ndarray
+
+
+@dataclass(frozen=True)
+class Reading:
+    """All that the agent may know at one moment."""
+
+    vector: np.ndarray
+    """The senses other than sight, `[world, channel]`."""
+    sight: Sight | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one decision led to in each world. The agent never acts on it."""
+
+    utility: np.ndarray
+    """`[world, channel]`."""
+    duration_s: np.ndarray
+    terminal: np.ndarray
+    cut_off: np.ndarray
+    success: np.ndarray
+    broken: np.ndarray
+    """The simulation has left the finite numbers, so the other fields mean nothing."""
+
+
+class Worlds(Protocol):
+    """A batch of worlds of one task. Nothing resets unless it is told to."""
+
+    spec: TaskSpec
+
+    def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
+        """Start episodes. A seed alone determines its episode."""
+
+    def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
+        """Apply commands in [-1, 1] where `active`. Ignore the outcome of the other worlds."""
+
+    def sense(self) -> Reading:
+        """Read the senses. The arrays are valid until the next call on these worlds."""
+
+    def picture(self, world: int, size: int) -> np.ndarray:
+        """An onlooker's view, uint8 `[size, size, 3]`."""
+
+    def state(self) -> State | None:
+        """What `restore` needs, or None where open episodes cannot be saved."""
+
+    def restore(self, state: State) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,85 @@
+"""The record of one step, and the chunks in which steps travel."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from morph_dist.core.spec import TaskSpec
+
+NO_GOAL = -1
+
+
+class Controller(IntEnum):
+    POLICY = 0
+    OTHER = 1
+
+
+class SenseStatus(IntEnum):
+    UNKNOWN = 0
+    PRESENT = 1
+    ABSENT = 2
+    FAILED = 3
+    CORRUPTED = 4
+
+
+def step_dtype(spec: TaskSpec) -> np.dtype:
+    """One row: an observation and, if `acted`, the decision made on it and what that led to.
+
+    The realised motion is the next row's observation. An episode's last row holds its final
+    observation and has `acted` false.
+    """
+    action = (spec.action_size,)
+    senses = (len(spec.senses),)
+    fields = [
+        ("observation", "f4", (spec.observation_size,)),
+        ("filter_state", "f4", action),
+        ("request", "f4", action),
+        ("command", "f4", action),
+        ("carried_goal", "i4"),
+        ("goal", "i4"),
+        ("log_probability", "f4"),
+        ("utility", "f4"),
+        ("duration_s", "f4"),
+        ("score", "f4"),
+        ("step", "i4"),
+        ("episode", "i4"),
+        ("seed", "i8"),
+        ("body_version", "u4"),
+        ("policy_version", "i4"),
+        ("encoder_version", "i4"),
+        ("captured_s", "f4", senses),
+        ("received_s", "f4", senses),
+        ("sense_status", "u1", senses),
+        ("split", "u1"),
+        ("controller", "u1"),
+        ("acted", "?"),
+        ("terminal", "?"),
+        ("cut_off", "?"),
+    ]
+    return np.dtype(fields, align=True)
+
+
+@dataclass(frozen=True)
+class Span:
+    """How far a training sequence reaches from the step at which it starts."""
+
+    past: int
+    future: int
+
+    @property
+    def overlap(self) -> int:
+        return self.past + self.future
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows `[time, world]` from one actor.
+
+    It opens with the last `Span.overlap` rows of the chunk before, so every sequence lies whole
+    inside one chunk and the store never has to join two.
+    """
+
+    actor: int
+    number: int
+    rows: np.ndarray

@@ -1,0 +1,27 @@
+"""Episode seeds. The top bits name a purpose, so two purposes can never share an episode."""
+
+from enum import IntEnum
+
+import numpy as np
+
+_PURPOSE_SHIFT = 60
+
+
+class Purpose(IntEnum):
+    TRAIN = 0
+    REVIEW = 1
+    EVAL = 2
+
+
+def episode_seed(purpose: Purpose, *path: int) -> int:
+    """The seed at `path`, such as (run seed, actor, world, episode)."""
+    mixed = np.random.SeedSequence(path[0], spawn_key=path[1:]).generate_state(1, np.uint64)
+    return purpose << _PURPOSE_SHIFT | int(mixed[0]) >> (64 - _PURPOSE_SHIFT)
+
+
+def episode_seeds(purpose: Purpose, seed: int, count: int) -> np.ndarray:
+    return np.array([episode_seed(purpose, seed, index) for index in range(count)])
+
+
+def purpose_of(seeds: np.ndarray) -> np.ndarray:
+    return seeds >> _PURPOSE_SHIFT

@@ -1,0 +1,140 @@
+"""The settings tree. It gives the command's flags, its help and the shape of YAML files."""
+
+import dataclasses
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from morph_dist.core.errors import MorphError
+
+
+def within(default: Any, low: float, high: float) -> Any:
+    """A setting that must lie in [low, high]."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+def check_range(name: str, value: float, low: float, high: float) -> None:
+    if not (math.isfinite(value) and low <= value <= high):
+        raise MorphError(f"{name} is {value}. Give a value from {low:g} to {high:g}.")
+
+
+@dataclass(frozen=True)
+class ActorSettings:
+    """How experience is collected."""
+
+    worlds: int = within(32, 1, 4096)
+    """Worlds in each actor."""
+    chunk_steps: int = within(48, 1, 4096)
+    """Decisions of each world in one message to replay."""
+
+
+@dataclass(frozen=True)
+class ReplaySettings:
+    """How experience is kept and paced."""
+
+    megabytes: float = within(1000.0, 1, 1e6)
+    """The most memory that stored steps may take."""
+    samples_per_insert: float = within(12.0, 0.01, 4096)
+    """Sequences that the critics train on for each step collected."""
+    warmup_steps: int = within(5000, 1, 1e9)
+    """Steps collected before the first update."""
+    priority_exponent: float = within(1.0, 0, 4)
+    """How strongly the world model favours steps that it predicted badly. 0 is uniform."""
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    """Network shapes. They are fixed for the life of a run."""
+
+    width: int = within(256, 8, 8192)
+    """Units in each hidden layer of the critics, the motor policy and the world model."""
+    core_size: int = within(16, 2, 1024)
+    """Size of the temporal core's output, and so of a goal's embedding."""
+    window: int = within(4, 2, 64)
+    """Observations from which the core's state is computed."""
+    time_scales: tuple[float, ...] = within((1.0, 3.0), 0.01, 1000)
+    """Time constants of the temporal basis, in decisions."""
+    goals: int = within(7, 1, 64)
+    """Experienced outcomes on the goal shortlist, beside the carried intention."""
+
+
+@dataclass(frozen=True)
+class LearnerSettings:
+    """How the networks are trained."""
+
+    batch_size: int = within(256, 2, 65536)
+    """Sequences in one critic update."""
+    learning_rate: float = within(5e-4, 1e-8, 1)
+    """Step size of every optimiser."""
+    return_steps: int = within(4, 1, 5)
+    """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
+    pessimism: float | None = within(None, 0, 1)
+    """0 takes the mean of the twin critics and 1 their minimum. None: 0 where the task bounds its
+    utility, and 1 elsewhere."""
+    target_rate: float = within(0.05, 1e-6, 1)
+    """How far the target networks move at each policy update."""
+    policy_every: int = within(2, 1, 1000)
+    """Critic updates for each policy update."""
+    entropy_target: float = within(-0.5, -10, 0.69)
+    """Entropy that the motor policy is steered to, in nats per actuator."""
+    goal_rows: int = within(8, 1, 65536)
+    """Rows of each batch on which the whole goal shortlist is summed."""
+    model_every: int = within(8, 1, 10000)
+    """Critic updates for each world model update."""
+    model_batch_size: int = within(48, 1, 65536)
+    """Sequences in one world model update."""
+    model_horizon: int = within(4, 1, 64)
+    """Steps that the world model is rolled open-loop in training."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the learner computes."""
+    precision: Literal["auto", "float32", "bf16"] = "auto"
+    """Of the critics' and policies' hidden layers. auto: bf16 where the device has it."""
+    compile: bool = True
+    """Compile the updates, if a C++ compiler is installed."""
+    threads: int = within(1, 1, 1024)
+    """CPU threads of the learner."""
+
+
+@dataclass(frozen=True)
+class ReviewerSettings:
+    """How candidates are judged. Episodes are fixed for the life of a run."""
+
+    episodes: int | None = within(None, 1, 10000)
+    """Episodes in a review. None: as many as make 12,000 decisions, from 10 to 100."""
+    share: float = within(0.15, 1e-6, 100)
+    """Decisions spent on reviews for each decision spent on training."""
+    success_margin: float = within(0.02, 0, 1)
+    """How far below the best release's success rate a release may be."""
+    return_margin: float = within(0.03, 0, 1)
+    """How far below the best release's mean return a release may be, as a share of it."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that shapes a run."""
+
+    seed: int = within(0, 0, 2**32 - 1)
+    """Seed of the networks, the worlds and the exploration."""
+    actors: int = within(1, 1, 1024)
+    """Actor processes."""
+    checkpoint_minutes: float = within(5.0, 0.001, 1e6)
+    """Time between checkpoints."""
+    actor: ActorSettings = field(default_factory=ActorSettings)
+    replay: ReplaySettings = field(default_factory=ReplaySettings)
+    network: NetworkSettings = field(default_factory=NetworkSettings)
+    learner: LearnerSettings = field(default_factory=LearnerSettings)
+    reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
+
+
+def check(section: Any, prefix: str = "") -> None:
+    """Refuse a settings tree with a value outside its range."""
+    for setting in dataclasses.fields(section):
+        name = prefix + setting.name
+        value = getattr(section, setting.name)
+        if dataclasses.is_dataclass(value):
+            check(value, f"{name}.")
+        elif value == ():
+            raise MorphError(f"{name} is empty. Give at least one value.")
+        elif value is not None and "range" in setting.metadata:
+            for number in value if isinstance(value, tuple) else (value,):
+                check_range(name, number, *setting.metadata["range"])

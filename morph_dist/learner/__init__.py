@@ -1,0 +1,1 @@
+"""The role that trains the world model, critics and policies."""

@@ -1,0 +1,156 @@
+"""Pixels to groups: by depth and appearance first, then by motion.
+
+Every point is carried into the support frame before anything is compared. That is what discounts
+the eye's own motion: a still object keeps its place however the head turns.
+"""
+
+import math
+
+import numba
+import numpy as np
+
+kernel = numba.njit(cache=True, error_model="numpy")
+
+# Columns of a point or a group. A group holds the means over its points.
+X, Y, Z, RED, GREEN, EXTENT, PIXELS = range(7)
+COLUMNS = 7
+POINT_COLUMNS = 5
+
+MAX_GROUPS = 32
+RANGE_M = 3.0
+FLOOR_M = 0.04
+OWN_BODY_M = 0.002
+SAME_LOOK = 0.05
+"""Chromaticities nearer than this are one surface."""
+SURFACE_PIXELS = 3.0
+"""Neighbouring pixels are one surface if their points are within this many pixel widths."""
+FRAGMENT_GAP_M = 0.04
+"""Alike fragments this near are one object, seen by two eyes or cut in two by a finger."""
+
+
+@kernel
+def distance(a: np.ndarray, b: np.ndarray) -> float:
+    return math.sqrt((a[X] - b[X]) ** 2 + (a[Y] - b[Y]) ** 2 + (a[Z] - b[Z]) ** 2)
+
+
+@kernel
+def contrast(a: np.ndarray, b: np.ndarray) -> float:
+    """Distance in chromaticity, which shading does not change."""
+    return math.sqrt((a[RED] - b[RED]) ** 2 + (a[GREEN] - b[GREEN]) ** 2)
+
+
+@kernel
+def segment(
+    rgb: np.ndarray,
+    depth_m: np.ndarray,
+    own_depth_m: np.ndarray,
+    position: np.ndarray,
+    rotation: np.ndarray,
+    tan_half_fov: float,
+    points: np.ndarray,
+    labels: np.ndarray,
+) -> int:
+    """Fill `points` and `labels` from one world's eyes, and return how many points there are.
+
+    The body, the floor and far things give no points. Each connected surface gets its own label.
+    """
+    eyes, size, _ = depth_m.shape
+    pitch = 2 * tan_half_fov / size
+    middle = (size - 1) / 2
+    point_at = np.empty((size, size), np.int64)
+    count = 0
+    for eye in range(eyes):
+        axes = rotation[eye]
+        for row in range(size):
+            for column in range(size):
+                point_at[row, column] = -1
+                depth = depth_m[eye, row, column]
+                if not depth < min(RANGE_M, own_depth_m[eye, row, column] - OWN_BODY_M):
+                    continue
+                right, up = (column - middle) * pitch, (middle - row) * pitch
+                for axis in range(3):
+                    ray = axes[axis, 0] * right + axes[axis, 1] * up - axes[axis, 2]
+                    points[count, axis] = position[eye, axis] + depth * ray
+                if points[count, Z] < FLOOR_M:
+                    continue
+                red, green = float(rgb[eye, row, column, 0]), float(rgb[eye, row, column, 1])
+                total = red + green + rgb[eye, row, column, 2] + 1e-6
+                points[count, RED] = red / total
+                points[count, GREEN] = green / total
+                point_at[row, column] = labels[count] = count
+                left = point_at[row, column - 1] if column else -1
+                above = point_at[row - 1, column] if row else -1
+                for other in (left, above):
+                    if other < 0 or contrast(points[count], points[other]) > SAME_LOOK:
+                        continue
+                    if distance(points[count], points[other]) < SURFACE_PIXELS * pitch * depth:
+                        _join(labels, count, other)
+                count += 1
+    for point in range(count):
+        labels[point] = labels[labels[point]]
+    return count
+
+
+@kernel
+def _join(parents: np.ndarray, a: int, b: int) -> None:
+    """Union-find in which a parent always precedes its children."""
+    while parents[a] != a:
+        a = parents[a]
+    while parents[b] != b:
+        b = parents[b]
+    parents[max(a, b)] = min(a, b)
+
+
+@kernel
+def summarise(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Renumber `labels` from zero and return their groups. Points of no group are labelled -1."""
+    groups = np.zeros((MAX_GROUPS, COLUMNS))
+    number_of = np.full(len(labels) + 2 * MAX_GROUPS, -1)
+    count = 0
+    for point, label in enumerate(labels):
+        if label < 0:
+            continue
+        if number_of[label] < 0 and count < MAX_GROUPS:
+            number_of[label] = count
+            count += 1
+        labels[point] = group = number_of[label]
+        if group < 0:
+            continue
+        for column in range(POINT_COLUMNS):
+            groups[group, column] += points[point, column]
+        for axis in range(3):
+            groups[group, EXTENT] += points[point, axis] ** 2
+        groups[group, PIXELS] += 1
+    for group in range(count):
+        for column in range(PIXELS):
+            groups[group, column] /= groups[group, PIXELS]
+        centre = groups[group, X] ** 2 + groups[group, Y] ** 2 + groups[group, Z] ** 2
+        groups[group, EXTENT] = math.sqrt(max(0.0, groups[group, EXTENT] - centre))
+    return groups[:count]
+
+
+@kernel
+def merge_fragments(groups: np.ndarray, labels: np.ndarray) -> None:
+    """Relabel the points of alike, neighbouring groups as one."""
+    parents = np.arange(len(groups))
+    for a in range(len(groups)):
+        for b in range(a):
+            reach = groups[a, EXTENT] + groups[b, EXTENT] + FRAGMENT_GAP_M
+            near = distance(groups[a], groups[b]) < reach
+            if near and contrast(groups[a], groups[b]) < SAME_LOOK:
+                _join(parents, a, b)
+    for group in range(len(groups)):
+        parents[group] = parents[parents[group]]
+    for point, label in enumerate(labels):
+        if label >= 0:
+            labels[point] = parents[label]
+
+
+@kernel
+def split_between(
+    points: np.ndarray, labels: np.ndarray, group: int, spare: int, a: np.ndarray, b: np.ndarray
+) -> None:
+    """Give the label `spare` to the points of `group` that are nearer to `b` than to `a`."""
+    for point, label in enumerate(labels):
+        if label == group and distance(points[point], b) < distance(points[point], a):
+            labels[point] = spare

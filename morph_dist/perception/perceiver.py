@@ -1,0 +1,97 @@
+"""Sight in, the features of the cued object out."""
+
+import numpy as np
+
+from morph_dist.core.protocols import Sight, State
+from morph_dist.core.spec import Sense
+from morph_dist.perception.grouping import EXTENT, GREEN, RED, SAME_LOOK
+from morph_dist.perception.tracking import (
+    HIDDEN_S,
+    MAX_TRACKS,
+    NUMBER,
+    TRACK_COLUMNS,
+    UNCERTAIN,
+    track_worlds,
+)
+
+ENCODER_VERSION = 0
+TARGET_SENSE = Sense("target", 29, relations=6, latency_s=0.01)
+NO_TARGET = -1
+LOYALTY = 0.02
+"""How much better another track must match the cue to take the target slot."""
+FINE_PER_M = 15.0
+
+
+class Perceiver:
+    """Keeps the tracks of a batch of worlds, and which of them the cue picks."""
+
+    def __init__(self, worlds: int, decision_s: float) -> None:
+        self._decision_s = decision_s
+        self.tracks = np.zeros((worlds, MAX_TRACKS, TRACK_COLUMNS))
+        self.targets = np.full(worlds, NO_TARGET)
+        self._births = np.zeros(worlds, np.int64)
+        self._cue = np.zeros((worlds, 2))
+
+    def see(self, sight: Sight, fresh: np.ndarray) -> np.ndarray:
+        """Take one frame, in which the `fresh` worlds start episodes. Gives `[world, feature]`."""
+        if fresh.any():
+            self.tracks[fresh] = 0
+            self.targets[fresh] = NO_TARGET
+            self._births[fresh] = 0
+            self._cue[fresh] = _appearance(sight.cue_rgb[fresh], sight.cue_depth_m[fresh])
+        track_worlds(
+            sight.rgb,
+            sight.depth_m,
+            sight.own_depth_m,
+            sight.eye_position,
+            sight.eye_rotation,
+            sight.tan_half_fov,
+            self._decision_s,
+            self.tracks,
+            self._births,
+            self.targets,
+        )
+        self._pick_targets()
+        return self._features(sight)
+
+    def state(self) -> State:
+        arrays = {"tracks": self.tracks, "targets": self.targets}
+        return arrays | {"births": self._births, "cue": self._cue}
+
+    def restore(self, state: State) -> None:
+        for name, array in self.state().items():
+            array[:] = state[name]
+
+    def _pick_targets(self) -> None:
+        mismatch = np.linalg.norm(self.tracks[..., [RED, GREEN]] - self._cue[:, None], axis=2)
+        mismatch[self.tracks[..., NUMBER] == 0] = np.inf
+        mismatch -= LOYALTY * (np.arange(MAX_TRACKS) == self.targets[:, None])
+        self.targets[:] = np.where(mismatch.min(1) < SAME_LOOK, mismatch.argmin(1), NO_TARGET)
+
+    def _features(self, sight: Sight) -> np.ndarray:
+        """Where the target was last seen, from the hands, an eye and the feet, and how surely."""
+        worlds = len(self.targets)
+        known = self.targets[:, None] != NO_TARGET
+        track = self.tracks[np.arange(worlds), self.targets]
+        place = track[:, None, :3]
+        from_hands = place - sight.hand_position
+        in_hands = (from_hands[:, :, None] @ sight.hand_rotation).reshape(worlds, 6)
+        in_eye = (place - sight.eye_position[:, :1]) @ sight.eye_rotation[:, 0]
+        features = [
+            in_hands,
+            np.tanh(FINE_PER_M * in_hands),
+            from_hands.reshape(worlds, 6),
+            in_eye[:, 0],
+            place[:, 0],
+            track[:, [EXTENT, UNCERTAIN]],
+            track[:, [HIDDEN_S]] == 0,
+            np.tanh(track[:, [HIDDEN_S]]),
+            known,
+        ]
+        return np.where(known, np.concatenate(features, axis=1, dtype=np.float32), 0)
+
+
+def _appearance(rgb: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
+    """The chromaticity `[world, 2]` of whatever a cue image shows."""
+    total = (rgb * np.isfinite(depth_m)[..., None]).sum((1, 2))
+    return total[:, :2] / total.sum(1, keepdims=True)

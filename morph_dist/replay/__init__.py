@@ -1,0 +1,1 @@
+"""The role that stores experience and paces its use."""

@@ -1,0 +1,1 @@
+"""The role that decides what is released."""

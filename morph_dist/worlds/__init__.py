@@ -1,0 +1,1 @@
+"""Bodies, scenes, senses and utility. The only package that imports a simulator."""

@@ -1,0 +1,98 @@
+"""The humanoid's actuators and senses, for a batch of simulations."""
+
+import math
+
+import numpy as np
+from mujoco.batch import Batch
+
+from morph_dist.core.spec import Sense
+from morph_dist.worlds.raycast import Geoms, Images, render
+
+EYE_PIXELS = 32
+
+
+class Humanoid:
+    """Reads only what a robot could: nothing here depends on where in the world the body stands.
+
+    MuJoCo computes poses and sensors before it integrates, so all but the joints are one physics
+    step old.
+    """
+
+    def __init__(self, batch: Batch) -> None:
+        model = batch.model
+        self._batch = batch
+        self._pelvis = model.site("inertial").id
+        self.hands = [model.site(f"{side}_grasp").id for side in "rl"]
+        self._soles = [model.site(f"{side}_sole").id for side in "rl"]
+        self.tan_half_fov = math.tan(math.radians(model.cam_fovy[0]) / 2)
+
+        in_body = model.body_rootid == model.body("pelvis").id
+        hinges = np.flatnonzero(in_body[model.jnt_bodyid])[1:]
+        self._angles = model.jnt_qposadr[hinges]
+        self._speeds = model.jnt_dofadr[hinges]
+        behind_eyes = model.geom_bodyid == model.cam_bodyid[0]
+        self._own_geoms = np.flatnonzero(in_body[model.geom_bodyid] & ~behind_eyes)
+        self._other_geoms = np.flatnonzero(~in_body[model.geom_bodyid])[::-1]
+
+        sensors = [model.sensor(index) for index in range(model.nsensor)]
+        self._touch = [sensor.adr[0] for sensor in sensors if sensor.name.startswith("touch_")]
+        first_inertial = model.sensor("gyro").adr[0]
+        self._inertial = slice(first_inertial, first_inertial + 6)
+        low, high = model.actuator_ctrlrange.T
+        self._middle = (low + high) / 2
+        self._half_range = (high - low) / 2
+        for name in ("sensordata", "site_xpos", "site_xmat", "cam_xpos", "cam_xmat"):
+            batch.bind(name)
+
+        latency_s = model.opt.timestep
+        self.senses = (
+            Sense("joints", len(hinges)),
+            Sense("joint_speeds", len(hinges)),
+            Sense("inertial", 11, latency_s=latency_s),
+            Sense("kinematics", 15, latency_s=latency_s),
+            Sense("touch", len(self._touch), touch=True, latency_s=latency_s),
+        )
+
+    def actuate(self, command: np.ndarray) -> None:
+        self._batch.ctrl = self._middle + self._half_range * command
+
+    def support(self) -> np.ndarray:
+        """The origin of the support frame, `[world, 1, 3]`: between the soles, at the lower one."""
+        soles = self._batch.site_xpos[:, self._soles]
+        origin = soles.mean(1, keepdims=True)
+        origin[:, 0, 2] = soles[:, :, 2].min(1)
+        return origin
+
+    def posture(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pelvis's height, and the cosine of its tilt."""
+        batch = self._batch
+        return batch.site_xpos[:, self._pelvis, 2], batch.site_xmat[:, self._pelvis, 8]
+
+    def feel(self) -> np.ndarray:
+        """The channels of `senses`, `[world, channel]`."""
+        batch = self._batch
+        places = batch.site_xpos[:, [self._pelvis, *self.hands]] - self.support()
+        up_and_heading = batch.site_xmat[:, self._pelvis, [6, 7, 8, 0, 3]]
+        hand_axes = batch.site_xmat[:, self.hands, 2::3]
+        channels = [
+            batch.qpos[:, self._angles],
+            batch.qvel[:, self._speeds],
+            up_and_heading,
+            batch.sensordata[:, self._inertial],
+            places.reshape(batch.nsim, -1),
+            hand_axes.reshape(batch.nsim, -1),
+            np.log1p(np.abs(batch.sensordata[:, self._touch])),
+        ]
+        return np.concatenate(channels, axis=1, dtype=np.float32)
+
+    def look(self, geoms: Geoms) -> Images:
+        batch = self._batch
+        return render(
+            geoms,
+            self._own_geoms,
+            self._other_geoms,
+            batch.cam_xpos,
+            batch.cam_xmat,
+            self.tan_half_fov,
+            EYE_PIXELS,
+        )

@@ -1,0 +1,176 @@
+"""`lift`: a standing humanoid takes a ball from a stand and holds it."""
+
+import hashlib
+from importlib import resources
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+
+from morph_dist.core.protocols import Outcome, Reading, Sight, State
+from morph_dist.core.spec import Split, TaskSpec
+from morph_dist.worlds import lift_rules
+from morph_dist.worlds.humanoid import EYE_PIXELS, Humanoid
+from morph_dist.worlds.lift_scene import draw_scene
+from morph_dist.worlds.onlooker import photograph
+from morph_dist.worlds.raycast import Geoms, look_at, render
+
+SUBSTEPS = 5
+DECISIONS = 120
+RUNAWAY = 1e6
+"""A state this large is a blow-up on its way to NaN."""
+CUE_OFFSET_M = np.array([-0.12, 0.0, 0.05])
+
+
+class LiftWorlds:
+    """A batch of `lift` worlds on one thread."""
+
+    def __init__(self, count: int, split: Split) -> None:
+        xml = resources.files(__package__).joinpath("humanoid.xml").read_text("utf-8")
+        self.model = model = mujoco.MjModel.from_xml_string(xml)
+        self.batch = Batch(model, count, nthread=1)
+        self._body = Humanoid(self.batch)
+        self._split = split
+        self._ball = model.geom("ball").id
+        self._ball_qpos = model.jnt_qposadr[model.body("ball").jntadr[0]]
+        self._stand_half_height_m = model.geom("stand").size[2]
+        self._contacts = {
+            name: [model.sensor(f"ball_{side}_{name}").adr[0] for side in "rl"]
+            for name in ("hand", "thumb", "index", "ring")
+        } | {name: model.sensor(name).adr[0] for name in ("stand_ball", "stand_body")}
+        self.batch.bind("actuator_force")
+        self._geoms = Geoms(
+            model.geom_type,
+            self.batch.expand("geom_size"),
+            self.batch.geom_xpos,
+            self.batch.geom_xmat,
+            np.tile(model.geom_rgba[:, :3], (count, 1, 1)),
+        )
+        self._rest_m = np.zeros(count)
+        self._held_s = np.zeros(count)
+        self._decisions = np.zeros(count, np.int64)
+        self._cue_rgb = np.zeros((count, EYE_PIXELS, EYE_PIXELS, 3), np.uint8)
+        self._cue_depth_m = np.zeros((count, EYE_PIXELS, EYE_PIXELS), np.float32)
+        self.spec = TaskSpec(
+            body=hashlib.sha256(xml.encode()).hexdigest()[:8],
+            senses=self._body.senses,
+            action_size=model.nu,
+            decision_s=SUBSTEPS * model.opt.timestep,
+            max_decisions=DECISIONS,
+            discount_tau_s=1.0,
+            utility=lift_rules.UTILITY,
+            filter_gain=0.4,
+            rate_limit=0.6,
+            has_eyes=True,
+            has_success=True,
+        )
+
+    def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
+        self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        for world, seed in zip(ids, seeds, strict=True):
+            scene = draw_scene(int(seed), self._split)
+            centre = scene.top_m + np.array([0, 0, scene.radius_m])
+            self.batch.mocap_pos[world, 0] = scene.top_m - [0, 0, self._stand_half_height_m]
+            self.batch.qpos[world, self._ball_qpos : self._ball_qpos + 3] = centre
+            self._geoms.size[world, self._ball, 0] = scene.radius_m
+            self._geoms.colour[world, self._ball] = scene.colour
+            self._rest_m[world] = centre[2]
+        self._held_s[ids] = -1.0
+        self._decisions[ids] = 0
+        self.batch.forward(ids)
+        self._photograph_cues(ids)
+
+    def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
+        broken = np.zeros(len(active), bool)
+        self._body.actuate(command)
+        try:
+            self.batch.step(np.flatnonzero(active), SUBSTEPS)
+        except SimulationError as error:
+            broken[error.ids] = True
+        broken |= ~(np.abs(self.batch.state) < RUNAWAY).all(1)
+        truth = self.truth()
+        self._decisions += active
+        self._held_s[:] = lift_rules.hold_time(self._held_s, truth, self.spec.decision_s)
+        at_time_limit = self._decisions >= DECISIONS
+        duration_s = np.full(len(active), self.spec.decision_s)
+        return Outcome(
+            utility=self.spec.interval_utility(truth.readings(), duration_s),
+            duration_s=duration_s,
+            terminal=truth.terminal,
+            cut_off=at_time_limit,
+            success=lift_rules.succeeded(self._held_s, truth, at_time_limit),
+            broken=broken,
+        )
+
+    def sense(self) -> Reading:
+        batch, body = self.batch, self._body
+        images = body.look(self._geoms)
+        support = body.support()
+        sight = Sight(
+            rgb=images.rgb,
+            depth_m=images.depth_m,
+            own_depth_m=images.own_depth_m,
+            tan_half_fov=body.tan_half_fov,
+            eye_position=batch.cam_xpos - support,
+            eye_rotation=batch.cam_xmat.reshape(batch.nsim, -1, 3, 3).copy(),
+            hand_position=batch.site_xpos[:, body.hands] - support,
+            hand_rotation=batch.site_xmat[:, body.hands].reshape(batch.nsim, -1, 3, 3),
+            cue_rgb=self._cue_rgb,
+            cue_depth_m=self._cue_depth_m,
+        )
+        return Reading(body.feel(), sight)
+
+    def truth(self) -> lift_rules.Truth:
+        """Ground truth, for utility and evaluation."""
+        batch = self.batch
+        ball = batch.geom_xpos[:, self._ball]
+        to_hands = batch.site_xpos[:, self._body.hands] - ball[:, None]
+        found = {name: batch.sensordata[:, at] > 0 for name, at in self._contacts.items()}
+        height_m, cosine = self._body.posture()
+        return lift_rules.Truth(
+            pelvis_height_m=height_m,
+            pelvis_cosine=cosine,
+            hand_distance_m=np.linalg.norm(to_hands, axis=2).min(1),
+            rise_m=ball[:, 2] - self._rest_m,
+            in_hand=found["hand"].any(1),
+            gripped=(found["thumb"] & (found["index"] | found["ring"])).any(1),
+            ball_on_stand=found["stand_ball"],
+            body_on_stand=found["stand_body"],
+            effort=np.square(batch.actuator_force / self.model.actuator_forcerange[:, 1]).mean(1),
+        )
+
+    def picture(self, world: int, size: int) -> np.ndarray:
+        eye, target = np.array([1.85, -1.25, 1.35]), np.array([0.3, 0.0, 0.68])
+        return photograph(self._geoms, world, eye, target, size)
+
+    def state(self) -> State:
+        return {name: array.copy() for name, array in self._arrays().items()}
+
+    def restore(self, state: State) -> None:
+        for name, array in self._arrays().items():
+            array[:] = state[name]
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "physics": self.batch.state,
+            "size": self._geoms.size,
+            "colour": self._geoms.colour,
+            "rest_m": self._rest_m,
+            "held_s": self._held_s,
+            "decisions": self._decisions,
+            "cue_rgb": self._cue_rgb,
+            "cue_depth_m": self._cue_depth_m,
+        }
+
+    def _photograph_cues(self, ids: np.ndarray) -> None:
+        """The ball alone, from a fixed place beside it, so that the cue tells nothing of where."""
+        geoms = Geoms(self._geoms.kind, *(field[ids] for field in self._geoms[1:]))
+        eye = geoms.position[:, [self._ball]] + CUE_OFFSET_M
+        rotation = np.tile(look_at(CUE_OFFSET_M, np.zeros(3)), (len(ids), 1, 1, 1))
+        ball = np.array([self._ball])
+        images = render(geoms, ball[:0], ball, eye, rotation, self._body.tan_half_fov, EYE_PIXELS)
+        self._cue_rgb[ids] = images.rgb[:, 0]
+        self._cue_depth_m[ids] = images.depth_m[:, 0]

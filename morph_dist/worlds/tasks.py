@@ -1,0 +1,46 @@
+"""From a task's name to its worlds."""
+
+import functools
+import pkgutil
+from collections.abc import Callable
+
+import gymnasium
+
+from morph_dist.core.errors import MorphError, suggestion
+from morph_dist.core.protocols import Worlds
+from morph_dist.core.spec import Split
+from morph_dist.worlds.gym import GymWorlds
+from morph_dist.worlds.lift import LiftWorlds
+
+BUILT_IN = {"lift": LiftWorlds}
+
+
+def make_worlds(task: str, count: int, split: Split = "train") -> Worlds:
+    """`task` is a built-in, a Gymnasium id or `package.module:factory`."""
+    if task in BUILT_IN:
+        return BUILT_IN[task](count, split)
+    if split != "train":
+        raise MorphError(f"{task} has no {split} split. Use --split train: its seeds are unseen.")
+    try:
+        return GymWorlds(task, _factory(task), count)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise MorphError(f"Task {task} cannot be made: {error}") from error
+
+
+def _factory(task: str) -> Callable[[], gymnasium.Env]:
+    if task in gymnasium.registry:
+        return functools.partial(gymnasium.make, task, disable_env_checker=True)
+    if ":" not in task:
+        raise MorphError(
+            f"Unknown task {task!r}.{suggestion(task, [*BUILT_IN, *gymnasium.registry])} "
+            f"Give {', '.join(BUILT_IN)}, a Gymnasium id, or package.module:factory."
+        )
+    try:
+        factory = pkgutil.resolve_name(task)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise MorphError(
+            f"Task {task} cannot be imported: {error}. Install its module or put it on PYTHONPATH."
+        ) from error
+    if not callable(factory):
+        raise MorphError(f"{task} is not callable. Name a function that makes a gymnasium.Env.")
+    return factory
