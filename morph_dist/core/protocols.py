@@ -1,10 +1,11 @@
-"""What passes between a batch of worlds and the agent."""
+"""The seams: what worlds give the agent, and what a store gives the learner."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
 
+from morph_dist.core.records import Chunk
 from morph_dist.core.spec import TaskSpec
 
 State = dict[str, Any]
@@ -64,6 +65,7 @@ class Worlds(Protocol):
     """A batch of worlds of one task. Nothing resets unless it is told to."""
 
     spec: TaskSpec
+    count: int
 
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
         """Start episodes. A seed alone determines its episode."""
@@ -77,9 +79,35 @@ class Worlds(Protocol):
     def picture(self, world: int, size: int) -> np.ndarray:
         """An onlooker's view, uint8 `[size, size, 3]`."""
 
+    def wreckage(self, world: int) -> dict[str, np.ndarray]:
+        """What a world that has just broken can show of its state."""
+
     def state(self) -> State | None:
         """What `restore` needs, or None where open episodes cannot be saved."""
 
     def restore(self, state: State) -> None: ...
 
     def close(self) -> None: ...
+
+
+class Store(Protocol):
+    """Replay, as the learner sees it."""
+
+    capacity: int
+    """In rows."""
+    steps: int
+    """How many stored steps a sequence can start from."""
+
+    def insert(self, chunk: Chunk) -> None: ...
+
+    def sample(self, count: int, prioritised: bool) -> np.ndarray:
+        """Rows `[sequence, time]`, each sequence within one episode."""
+
+    def state(self) -> State: ...
+
+    def restore(self, state: State) -> None: ...
+
+    def block(self, start: int) -> np.ndarray:
+        """The rows from one of the state's `block_starts`."""
+
+    def restore_block(self, start: int, rows: np.ndarray) -> None: ...

@@ -9,6 +9,8 @@ from morph_dist.core.spec import TaskSpec
 
 NO_GOAL = -1
 
+Weights = dict[str, np.ndarray]
+
 
 class Controller(IntEnum):
     POLICY = 0
@@ -76,10 +78,17 @@ class Span:
 class Chunk:
     """Consecutive rows `[time, world]` from one actor.
 
-    It opens with the last `Span.overlap` rows of the chunk before, so every sequence lies whole
+    It opens with the last `overlap` rows of the chunk before, so every sequence lies whole
     inside one chunk and the store never has to join two.
     """
 
     actor: int
     number: int
+    overlap: int
     rows: np.ndarray
+
+    @property
+    def steps(self) -> np.ndarray:
+        """The new rows in which a decision was made."""
+        new = self.rows[self.overlap :]
+        return new[new["acted"]]

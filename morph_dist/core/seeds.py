@@ -1,4 +1,4 @@
-"""Episode seeds. The top bits name a purpose, so two purposes can never share an episode."""
+"""Seeds. An episode's top bits name its purpose, so two purposes never share an episode."""
 
 from enum import IntEnum
 
@@ -11,6 +11,17 @@ class Purpose(IntEnum):
     TRAIN = 0
     REVIEW = 1
     EVAL = 2
+
+
+class Stream(IntEnum):
+    ACTOR = 0
+    REPLAY = 1
+    LEARNER = 2
+
+
+def generator(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:
+    """A role's own source of chance."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, index)))
 
 
 def episode_seed(purpose: Purpose, *path: int) -> int:

@@ -1,28 +1,29 @@
 """The settings tree. It gives the command's flags, its help and the shape of YAML files."""
 
 import dataclasses
-import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.records import Span
 
 
-def within(default: Any, low: float, high: float) -> Any:
-    """A setting that must lie in [low, high]."""
-    return field(default=default, metadata={"range": (low, high)})
+def within(default: Any, low: float, high: float, fixed: bool = False) -> Any:
+    """A setting that must lie in [low, high]. A `fixed` one cannot change once a run has begun."""
+    return field(default=default, metadata={"range": (low, high), "fixed": fixed})
 
 
 def check_range(name: str, value: float, low: float, high: float) -> None:
-    if not (math.isfinite(value) and low <= value <= high):
-        raise MorphError(f"{name} is {value}. Give a value from {low:g} to {high:g}.")
+    if not low <= value <= high:
+        raise MorphError(f"{name} is {value}. Give a value from {low:,.12g} to {high:,.12g}.")
 
 
 @dataclass(frozen=True)
 class ActorSettings:
     """How experience is collected."""
 
-    worlds: int = within(32, 1, 4096)
+    worlds: int = within(32, 1, 4096, fixed=True)
     """Worlds in each actor."""
     chunk_steps: int = within(48, 1, 4096)
     """Decisions of each world in one message to replay."""
@@ -32,7 +33,7 @@ class ActorSettings:
 class ReplaySettings:
     """How experience is kept and paced."""
 
-    megabytes: float = within(1000.0, 1, 1e6)
+    megabytes: float = within(1000.0, 1, 1e6, fixed=True)
     """The most memory that stored steps may take."""
     samples_per_insert: float = within(12.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected."""
@@ -44,17 +45,17 @@ class ReplaySettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """Network shapes. They are fixed for the life of a run."""
+    """Network shapes."""
 
-    width: int = within(256, 8, 8192)
+    width: int = within(256, 8, 8192, fixed=True)
     """Units in each hidden layer of the critics, the motor policy and the world model."""
-    core_size: int = within(16, 2, 1024)
+    core_size: int = within(16, 2, 1024, fixed=True)
     """Size of the temporal core's output, and so of a goal's embedding."""
-    window: int = within(4, 2, 64)
+    window: int = within(4, 2, 64, fixed=True)
     """Observations from which the core's state is computed."""
-    time_scales: tuple[float, ...] = within((1.0, 3.0), 0.01, 1000)
+    time_scales: tuple[float, ...] = within((1.0, 3.0), 0.01, 1000, fixed=True)
     """Time constants of the temporal basis, in decisions."""
-    goals: int = within(7, 1, 64)
+    goals: int = within(7, 1, 64, fixed=True)
     """Experienced outcomes on the goal shortlist, beside the carried intention."""
 
 
@@ -66,7 +67,7 @@ class LearnerSettings:
     """Sequences in one critic update."""
     learning_rate: float = within(5e-4, 1e-8, 1)
     """Step size of every optimiser."""
-    return_steps: int = within(4, 1, 5)
+    return_steps: int = within(4, 1, 5, fixed=True)
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)
     """0 takes the mean of the twin critics and 1 their minimum. None: 0 where the task bounds its
@@ -77,13 +78,13 @@ class LearnerSettings:
     """Critic updates for each policy update."""
     entropy_target: float = within(-0.5, -10, 0.69)
     """Entropy that the motor policy is steered to, in nats per actuator."""
-    goal_rows: int = within(8, 1, 65536)
+    goal_rows: int = within(4, 1, 65536)
     """Rows of each batch on which the whole goal shortlist is summed."""
     model_every: int = within(8, 1, 10000)
     """Critic updates for each world model update."""
     model_batch_size: int = within(48, 1, 65536)
     """Sequences in one world model update."""
-    model_horizon: int = within(4, 1, 64)
+    model_horizon: int = within(4, 1, 64, fixed=True)
     """Steps that the world model is rolled open-loop in training."""
     device: Literal["cpu", "cuda"] = "cpu"
     """Where the learner computes."""
@@ -97,9 +98,9 @@ class LearnerSettings:
 
 @dataclass(frozen=True)
 class ReviewerSettings:
-    """How candidates are judged. Episodes are fixed for the life of a run."""
+    """How candidates are judged."""
 
-    episodes: int | None = within(None, 1, 10000)
+    episodes: int | None = within(None, 1, 10000, fixed=True)
     """Episodes in a review. None: as many as make 12,000 decisions, from 10 to 100."""
     share: float = within(0.15, 1e-6, 100)
     """Decisions spent on reviews for each decision spent on training."""
@@ -113,7 +114,7 @@ class ReviewerSettings:
 class Settings:
     """Everything that shapes a run."""
 
-    seed: int = within(0, 0, 2**32 - 1)
+    seed: int = within(0, 0, 2**32 - 1, fixed=True)
     """Seed of the networks, the worlds and the exploration."""
     actors: int = within(1, 1, 1024)
     """Actor processes."""
@@ -125,16 +126,37 @@ class Settings:
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
 
+    @property
+    def span(self) -> Span:
+        future = max(self.learner.return_steps, self.learner.model_horizon)
+        return Span(self.network.window - 1, future)
 
-def check(section: Any, prefix: str = "") -> None:
-    """Refuse a settings tree with a value outside its range."""
+
+def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, Mapping[str, Any]]]:
+    """The dotted name, value and metadata of every setting."""
     for setting in dataclasses.fields(section):
-        name = prefix + setting.name
         value = getattr(section, setting.name)
         if dataclasses.is_dataclass(value):
-            check(value, f"{name}.")
-        elif value == ():
+            yield from leaves(value, f"{prefix}{setting.name}.")
+        else:
+            yield prefix + setting.name, value, setting.metadata
+
+
+def check(settings: Settings) -> None:
+    """Refuse a value outside its range."""
+    for name, value, metadata in leaves(settings):
+        if value == ():
             raise MorphError(f"{name} is empty. Give at least one value.")
-        elif value is not None and "range" in setting.metadata:
+        if value is not None and "range" in metadata:
             for number in value if isinstance(value, tuple) else (value,):
-                check_range(name, number, *setting.metadata["range"])
+                check_range(name, number, *metadata["range"])
+
+
+def check_resumable(stored: Settings, wanted: Settings) -> None:
+    """Refuse a change to a setting that the run's checkpoints or reviews depend on."""
+    for (name, old, metadata), (_, new, _) in zip(leaves(stored), leaves(wanted), strict=True):
+        if metadata.get("fixed") and new != old:
+            raise MorphError(
+                f"{name} is {old} in this run and cannot become {new}. "
+                "Leave it as it is, or start another run with --run."
+            )

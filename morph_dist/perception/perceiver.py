@@ -1,9 +1,11 @@
 """Sight in, the features of the cued object out."""
 
+import dataclasses
+
 import numpy as np
 
-from morph_dist.core.protocols import Sight, State
-from morph_dist.core.spec import Sense
+from morph_dist.core.protocols import Sight
+from morph_dist.core.spec import Sense, TaskSpec
 from morph_dist.perception.grouping import EXTENT, GREEN, RED, SAME_LOOK
 from morph_dist.perception.tracking import (
     HIDDEN_S,
@@ -20,6 +22,11 @@ NO_TARGET = -1
 LOYALTY = 0.02
 """How much better another track must match the cue to take the target slot."""
 FINE_PER_M = 15.0
+
+
+def with_perception(spec: TaskSpec) -> TaskSpec:
+    """The task as the agent has it: where there are eyes, the target follows the other senses."""
+    return dataclasses.replace(spec, senses=spec.senses + (TARGET_SENSE,) * spec.has_eyes)
 
 
 class Perceiver:
@@ -54,13 +61,10 @@ class Perceiver:
         self._pick_targets()
         return self._features(sight)
 
-    def state(self) -> State:
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that it remembers, in place."""
         arrays = {"tracks": self.tracks, "targets": self.targets}
         return arrays | {"births": self._births, "cue": self._cue}
-
-    def restore(self, state: State) -> None:
-        for name, array in self.state().items():
-            array[:] = state[name]
 
     def _pick_targets(self) -> None:
         mismatch = np.linalg.norm(self.tracks[..., [RED, GREEN]] - self._cue[:, None], axis=2)

@@ -17,6 +17,8 @@ from morph_dist.worlds.raycast import Geoms
 DEFAULT_DECISIONS = 1000
 DEFAULT_DECISION_S = 0.05
 DISCOUNT_DECISIONS = 100
+RUNAWAY = 1e15
+"""Beyond this, squares overflow the normaliser's floats."""
 MAX_CHANNELS = 4096
 MAX_RELATIONS = 16
 """A wider observation reaches critics and policies without its basis, which is five times it."""
@@ -27,6 +29,7 @@ class GymWorlds:
 
     def __init__(self, name: str, factory: Callable[[], gymnasium.Env], count: int) -> None:
         first = factory()
+        self.count = count
         self._name = name
         self.spec, self._actions = _describe(name, first)
         self._envs = [first, *(factory() for _ in range(count - 1))]
@@ -64,7 +67,7 @@ class GymWorlds:
             terminal=terminal,
             cut_off=cut_off | (self._decisions >= self.spec.max_decisions),
             success=np.zeros(count, bool),
-            broken=~(np.isfinite(self._observation).all(1) & np.isfinite(reward[:, 0])),
+            broken=~(np.abs(np.hstack([self._observation, reward])) < RUNAWAY).all(1),
         )
 
     def sense(self) -> Reading:
@@ -87,6 +90,9 @@ class GymWorlds:
         except gymnasium.error.DependencyNotInstalled as error:
             raise MorphError(f"{self._name} cannot be filmed: {error}") from error
         return np.asarray(Image.fromarray(frame).resize((size, size)))
+
+    def wreckage(self, world: int) -> dict[str, np.ndarray]:
+        return {"observation_after": self._observation[world].copy()}
 
     def state(self) -> None:
         """Gymnasium has no way to save an open episode."""

@@ -30,7 +30,9 @@ class LiftWorlds:
         self.model = model = mujoco.MjModel.from_xml_string(xml)
         self.batch = Batch(model, count, nthread=1)
         self._body = Humanoid(self.batch)
+        self.count = count
         self._split = split
+        self._last_sound = self.batch.state.copy()
         self._ball = model.geom("ball").id
         self._ball_qpos = model.jnt_qposadr[model.body("ball").jntadr[0]]
         self._stand_half_height_m = model.geom("stand").size[2]
@@ -83,6 +85,7 @@ class LiftWorlds:
     def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
         broken = np.zeros(len(active), bool)
         self._body.actuate(command)
+        self._last_sound[:] = self.batch.state
         try:
             self.batch.step(np.flatnonzero(active), SUBSTEPS)
         except SimulationError as error:
@@ -142,6 +145,10 @@ class LiftWorlds:
     def picture(self, world: int, size: int) -> np.ndarray:
         eye, target = np.array([1.85, -1.25, 1.35]), np.array([0.3, 0.0, 0.68])
         return photograph(self._geoms, world, eye, target, size)
+
+    def wreckage(self, world: int) -> dict[str, np.ndarray]:
+        before, after = self._last_sound[world], self.batch.state[world]
+        return {"state_before": before.copy(), "state_after": after.copy()}
 
     def state(self) -> State:
         return {name: array.copy() for name, array in self._arrays().items()}

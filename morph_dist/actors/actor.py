@@ -1,0 +1,198 @@
+"""The actor: many worlds, one scored chunk at a time."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from morph_dist.actors.escrow import Escrow
+from morph_dist.control.agent import Agent, Decision
+from morph_dist.control.networks import Networks
+from morph_dist.core.protocols import Outcome, State, Worlds
+from morph_dist.core.records import Chunk, Controller, SenseStatus, Span, Weights, step_dtype
+from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
+from morph_dist.core.settings import ActorSettings
+from morph_dist.core.spec import SPLITS
+from morph_dist.perception.perceiver import ENCODER_VERSION
+
+
+@dataclass(frozen=True)
+class Harvest:
+    """A chunk, and what people want to know about how it went."""
+
+    chunk: Chunk
+    samples: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """Values for the dashboard, by tag."""
+    faults: list[dict[str, np.ndarray]] = field(default_factory=list)
+    """For each world that broke, its last sound moment and the command that followed."""
+
+
+class Actor:
+    def __init__(
+        self,
+        index: int,
+        worlds: Worlds,
+        networks: Networks,
+        settings: ActorSettings,
+        span: Span,
+        seed: int,
+    ) -> None:
+        self._index = index
+        self._worlds = worlds
+        self._spec = networks.spec
+        self._chunk_steps = settings.chunk_steps
+        self._seed = seed
+        self._random = generator(seed, Stream.ACTOR, index)
+        self._agent = Agent(networks, worlds.count)
+        self._escrow = Escrow(networks)
+        self._chunks = 0
+        self._tick = 0
+        self._tail = np.zeros((span.overlap, worlds.count), step_dtype(self._spec))
+        self._episode = np.full(worlds.count, -1)
+        self._episode_seed = np.zeros(worlds.count, np.int64)
+        self._step = np.zeros(worlds.count, np.int64)
+        self._return = np.zeros(worlds.count)
+        self._ended = np.zeros(worlds.count, bool)
+        self._sense(np.ones(worlds.count, bool))
+
+    def collect(self, weights: Weights) -> Harvest:
+        self._agent.networks.adopt(weights)
+        overlap = len(self._tail)
+        rows = np.zeros((overlap + self._chunk_steps, self._worlds.count), self._tail.dtype)
+        rows[:overlap] = self._tail
+        harvest = Harvest(Chunk(self._index, self._chunks, overlap, rows))
+        for row in rows[overlap:]:
+            self._control_step(row, harvest)
+        self._stamp(rows[overlap:])
+        self._tail[:] = rows[-overlap:]
+        self._chunks += 1
+        return harvest
+
+    def state(self) -> State:
+        return {
+            "chunks": self._chunks,
+            "random": self._random.bit_generator.state,
+            "worlds": self._worlds.state(),
+            "agent": self._agent.state(),
+            "arrays": {name: array.copy() for name, array in self._arrays().items()},
+        }
+
+    def restore(self, state: State) -> None:
+        """Where the worlds could not be saved, their open episodes give way to new ones."""
+        self._chunks = state["chunks"]
+        self._random.bit_generator.state = state["random"]
+        for name, array in self._arrays().items():
+            array[:] = state["arrays"][name]
+        if state["worlds"] is None:
+            self._tail["acted"][-1] = False
+            self._ended[:] = False
+            self._sense(np.ones(self._worlds.count, bool))
+        else:
+            self._worlds.restore(state["worlds"])
+            self._agent.restore(state["agent"])
+
+    def close(self) -> None:
+        self._worlds.close()
+
+    def _control_step(self, row: np.ndarray, harvest: Harvest) -> None:
+        """Choose, commit, act, sense and score, and write it all into `row` `[world]`.
+
+        A world whose episode has ended spends this step recording its final observation.
+        """
+        decision = self._agent.decide(self._random)
+        self._write_decision(row, decision)
+        self._escrow.commit(self._tick, decision)
+        outcome = self._worlds.step(~self._ended, decision.command)
+        broken = outcome.broken & ~self._ended
+        acted = ~self._ended & ~broken
+        harvest.faults.extend(self._fault(row, world) for world in np.flatnonzero(broken))
+        self._sense(fresh=~acted)
+
+        utility = np.where(acted, outcome.utility.sum(1), 0)
+        terminal = acted & outcome.terminal
+        score, expected = self._escrow.score(self._tick, self._agent.observation, utility, terminal)
+        row["acted"] = acted
+        row["utility"] = utility
+        row["duration_s"] = np.where(acted, outcome.duration_s, 0)
+        row["terminal"] = terminal
+        row["cut_off"] = acted & outcome.cut_off & ~terminal
+        row["score"] = np.where(acted, score, np.nan)
+        self._step += acted
+        self._return += utility
+        self._ended[:] = terminal | row["cut_off"]
+        if acted.any():
+            self._tally(harvest.samples, acted, outcome, score, expected)
+
+    def _sense(self, fresh: np.ndarray) -> None:
+        """Start new episodes in the `fresh` worlds, and give the agent the next moment."""
+        ids = np.flatnonzero(fresh)
+        if len(ids):
+            self._episode[ids] += 1
+            self._step[ids] = 0
+            self._return[ids] = 0
+            self._episode_seed[ids] = [
+                episode_seed(Purpose.TRAIN, self._seed, self._index, world, self._episode[world])
+                for world in ids
+            ]
+            self._worlds.reset(ids, self._episode_seed[ids])
+        self._agent.observe(self._worlds.sense(), fresh)
+        self._tick += 1
+
+    def _write_decision(self, row: np.ndarray, decision: Decision) -> None:
+        row["observation"] = self._agent.observation
+        row["filter_state"] = decision.filter_state
+        row["carried_goal"] = decision.carried_goal
+        row["goal"] = decision.goal
+        row["request"] = decision.request
+        row["command"] = decision.command
+        row["log_probability"] = decision.log_probability
+        row["step"] = self._step
+        row["episode"] = self._episode
+        row["seed"] = self._episode_seed
+
+    def _stamp(self, rows: np.ndarray) -> None:
+        """Write the provenance that a whole chunk shares. Times count from an episode's start."""
+        spec = self._spec
+        rows["body_version"] = int(spec.body, 16)
+        rows["policy_version"] = int(self._agent.networks.version)
+        rows["encoder_version"] = ENCODER_VERSION
+        rows["split"] = SPLITS.index("train")
+        rows["controller"] = Controller.POLICY
+        rows["sense_status"] = SenseStatus.PRESENT
+        rows["received_s"] = rows["step"][..., None] * spec.decision_s
+        latency_s = np.array([sense.latency_s for sense in spec.senses])
+        rows["captured_s"] = (rows["received_s"] - latency_s).clip(min=0)
+
+    def _fault(self, row: np.ndarray, world: int) -> dict[str, np.ndarray]:
+        names = ("seed", "episode", "step", "observation", "request", "command")
+        dump = {name: np.array(row[name][world]) for name in names}
+        return dump | {"actor": np.array(self._index)} | self._worlds.wreckage(world)
+
+    def _tally(
+        self,
+        samples: dict[str, list[float]],
+        acted: np.ndarray,
+        outcome: Outcome,
+        score: np.ndarray,
+        expected_utility: np.ndarray,
+    ) -> None:
+        by_channel = outcome.utility[acted].mean(0)
+        for channel, utility in zip(self._spec.utility, by_channel, strict=True):
+            samples[f"utility/{channel.name}"].append(utility)
+        samples["tickets/surprise"].append(score[acted].mean())
+        samples["tickets/predicted_utility"].append(expected_utility[acted].mean())
+        samples["tickets/real_utility"].append(by_channel.sum())
+        samples["train/return"].extend(self._return[self._ended].tolist())
+        samples["train/decisions"].extend(self._step[self._ended].tolist())
+        if self._spec.has_success:
+            samples["train/success"].extend(outcome.success[self._ended].tolist())
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "tail": self._tail,
+            "episode": self._episode,
+            "episode_seed": self._episode_seed,
+            "step": self._step,
+            "return": self._return,
+            "ended": self._ended,
+        }

@@ -1,0 +1,72 @@
+"""Whole episodes with learning and exploration off."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from morph_dist.control.agent import Agent
+from morph_dist.control.networks import Networks
+from morph_dist.core.protocols import Reading, Worlds
+
+MOST_WORLDS = 50
+"""Playing more worlds at once gains no speed."""
+
+Watcher = Callable[[Agent, Reading], None]
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Each `[episode]`."""
+
+    returns: np.ndarray
+    successes: np.ndarray
+    decisions: np.ndarray
+    predicted_values: np.ndarray
+    """What the critics expected at the first decision."""
+    real_values: np.ndarray
+    """The discounted utility that followed it."""
+
+
+def play(
+    worlds: Worlds, networks: Networks, seeds: np.ndarray, watch: Watcher | None = None
+) -> Episodes:
+    """One episode for each seed. One whose simulation breaks ends there, as a failure."""
+    starts = range(0, len(seeds), worlds.count)
+    waves = [_wave(worlds, networks, seeds[at : at + worlds.count], watch) for at in starts]
+    return Episodes(*(np.concatenate(column) for column in zip(*waves, strict=True)))
+
+
+def _wave(
+    worlds: Worlds, networks: Networks, seeds: np.ndarray, watch: Watcher | None
+) -> list[np.ndarray]:
+    agent = Agent(networks, worlds.count)
+    ids = np.arange(worlds.count)
+    padded = np.resize(seeds, worlds.count)
+    worlds.reset(ids, padded)
+    active = ids < len(seeds)
+    successes = np.zeros(worlds.count, bool)
+    decisions = np.zeros(worlds.count, np.int64)
+    returns, predicted, real, elapsed_s = np.zeros((4, worlds.count))
+    fresh = np.ones(worlds.count, bool)
+    while active.any():
+        reading = worlds.sense()
+        agent.observe(reading, fresh)
+        if watch:
+            watch(agent, reading)
+        decision = agent.decide(None)
+        if not decisions.any():
+            predicted = agent.value(decision)
+        outcome = worlds.step(active, decision.command)
+        fresh = active & outcome.broken
+        if fresh.any():
+            worlds.reset(ids[fresh], padded[fresh])
+        decisions += active
+        active &= ~outcome.broken
+        utility = np.where(active, outcome.utility.sum(1), 0)
+        returns += utility
+        real += networks.spec.discount(elapsed_s) * utility
+        elapsed_s += outcome.duration_s
+        successes |= active & outcome.success
+        active &= ~(outcome.terminal | outcome.cut_off)
+    return [column[: len(seeds)] for column in (returns, successes, decisions, predicted, real)]

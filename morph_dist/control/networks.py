@@ -1,0 +1,98 @@
+"""All the control weights, and the choice that they make."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from morph_dist.control.critics import Critics
+from morph_dist.control.dispatcher import Dispatcher
+from morph_dist.control.goals import GoalPolicy, GoalTable
+from morph_dist.control.motor import MotorPolicy, Request
+from morph_dist.control.normaliser import Normaliser
+from morph_dist.control.temporal import Core
+from morph_dist.control.world_model import WorldModel
+from morph_dist.core.records import Weights
+from morph_dist.core.settings import NetworkSettings
+from morph_dist.core.spec import TaskSpec
+
+
+class Noise(NamedTuple):
+    """All the chance in a choice. Zeros give the likeliest goal and the mean request."""
+
+    goal: Tensor
+    """Gumbel, `[row, place]`."""
+    motor: Tensor
+    """Standard normal, `[row, actuator]`."""
+
+
+class Choice(NamedTuple):
+    goal: Tensor
+    goal_log_probability: Tensor
+    request: Request
+    command: Tensor
+
+
+class Networks(nn.Module):
+    version: Tensor
+    """Critic updates behind these weights."""
+
+    def __init__(self, spec: TaskSpec, settings: NetworkSettings, seed: int = 0) -> None:
+        super().__init__()
+        self.spec = spec
+        self.settings = settings
+        self.dispatcher = Dispatcher(spec.filter_gain, spec.rate_limit)
+        self.register_buffer("version", torch.zeros((), dtype=torch.int64))
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            self.normaliser = Normaliser(spec)
+            self.core = Core(spec, settings)
+            features = self.core.direct_size + spec.action_size + settings.core_size
+            sizes = (features, settings.core_size, spec.action_size, settings.width)
+            self.model = WorldModel(spec, features, settings.width)
+            self.goals = GoalTable(settings.goals, settings.core_size)
+            self.goal_policy = GoalPolicy(features, settings.core_size)
+            self.motor_policy = MotorPolicy(*sizes)
+            self.critics = Critics(*sizes)
+
+    def features(self, window: Tensor, filter_state: Tensor, core: Core | None = None) -> Tensor:
+        """The state that every head reads, from a normalised window `[row, time, channel]`."""
+        core = core or self.core
+        return torch.cat([core.direct(window), filter_state, core(window)], 1)
+
+    def choose(
+        self, features: Tensor, filter_state: Tensor, carried_goal: Tensor, noise: Noise
+    ) -> Choice:
+        """Pick a goal, request a motion towards it, and pass that through the dispatcher."""
+        shortlist, offered = self.goals.shortlist(carried_goal)
+        log_probabilities = self.goal_policy(features, self.goals(shortlist), offered)
+        place = (log_probabilities + noise.goal).argmax(1, keepdim=True)
+        goal = shortlist.gather(1, place)[:, 0]
+        request = self.motor_policy(features, self.goals(goal), noise.motor)
+        command = self.dispatcher.command(request.value, filter_state)
+        return Choice(goal, log_probabilities.gather(1, place)[:, 0], request, command)
+
+    def noise(self, rows: int, random: np.random.Generator | None) -> Noise:
+        """Drawn from `random`, or zero without one."""
+        shapes = (rows, self.settings.goals + 1), (rows, self.spec.action_size)
+        if random is None:
+            goal, motor = (np.zeros(shape, np.float32) for shape in shapes)
+        else:
+            goal = random.gumbel(size=shapes[0]).astype(np.float32)
+            motor = random.standard_normal(shapes[1], np.float32)
+        return Noise(*(torch.from_numpy(part).to(self.version.device) for part in (goal, motor)))
+
+    def weights(self) -> Weights:
+        return to_arrays(self.state_dict())
+
+    def adopt(self, weights: Weights) -> None:
+        self.load_state_dict(to_tensors(weights))
+
+
+def to_arrays(tensors: dict[str, Tensor]) -> Weights:
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def to_tensors(arrays: Weights) -> dict[str, Tensor]:
+    return {name: torch.tensor(array) for name, array in arrays.items()}

@@ -1,0 +1,61 @@
+"""Running scales of observations and utility."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from morph_dist.core.spec import TaskSpec
+
+CLIP = 5.0
+VARIANCE_FLOOR = 1e-6
+FULL_VALUE = 10.0
+"""The scaled worth of earning the utility's magnitude at every decision for ever."""
+MAGNITUDE_FLOOR = 1e-6
+
+
+class Normaliser(nn.Module):
+    """Touch is left as it is, so that zero still means no contact."""
+
+    count: Tensor
+    mean: Tensor
+    variance: Tensor
+    magnitude: Tensor
+    touch: Tensor
+
+    def __init__(self, spec: TaskSpec) -> None:
+        super().__init__()
+        self._bounded = math.isfinite(spec.utility_bound)
+        self.horizon = 1 / -math.expm1(-spec.decision_s / spec.discount_tau_s)
+        self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("mean", torch.zeros(spec.observation_size))
+        self.register_buffer("variance", torch.ones(spec.observation_size))
+        magnitude = spec.utility_bound if self._bounded else 0.0
+        self.register_buffer("magnitude", torch.tensor(magnitude))
+        self.register_buffer("touch", torch.from_numpy(spec.touch_mask), persistent=False)
+
+    def forward(self, observation: Tensor) -> Tensor:
+        scale = torch.rsqrt(self.variance + VARIANCE_FLOOR)
+        return ((observation - self.mean) * scale).clamp(-CLIP, CLIP)
+
+    @property
+    def utility_unit(self) -> Tensor:
+        """The task's bound on one decision's utility, or else the largest mean size seen."""
+        return torch.where(self.magnitude > MAGNITUDE_FLOOR, self.magnitude, 1.0)
+
+    @property
+    def value_unit(self) -> Tensor:
+        """The discounted utility for which a critic says 1."""
+        return self.utility_unit * self.horizon / FULL_VALUE
+
+    def update(self, observation: Tensor, utility: Tensor) -> None:
+        """Take in new steps: `[step, channel]` and `[step]`."""
+        self.count += len(observation)
+        share = len(observation) / self.count
+        variance, mean = torch.var_mean(observation, dim=0, correction=0)
+        variance = self.variance.lerp(variance, share)
+        variance += share * (1 - share) * (mean - self.mean).square()
+        self.variance.copy_(torch.where(self.touch, 1.0, variance))
+        self.mean.copy_(torch.where(self.touch, 0.0, self.mean.lerp(mean, share)))
+        if not self._bounded:
+            self.magnitude.clamp_(min=utility.abs().mean())

@@ -1,0 +1,56 @@
+"""The experienced outcomes from which intentions are chosen."""
+
+import numpy as np
+import torch
+
+from morph_dist.control.goals import ARCHIVE, GoalTable
+from morph_dist.control.normaliser import Normaliser
+from morph_dist.control.temporal import Core
+from morph_dist.core.protocols import State
+from morph_dist.core.records import Chunk
+
+
+class GoalRing:
+    """Keeps each outcome as the real rows of its window, provenance and all.
+
+    Embeddings are never kept: they are encoded afresh whenever a core has changed.
+    """
+
+    def __init__(self, dtype: np.dtype, window: int, replay_rows: int) -> None:
+        self.rows = np.zeros((ARCHIVE, window), dtype)
+        self.count = 0
+        # Slow enough that a goal which replay still mentions is still in the archive.
+        self._spacing = 2 * replay_rows // ARCHIVE
+        self._rows_until_next = 0
+
+    def offer(self, chunk: Chunk) -> None:
+        """When an outcome is due, take the one that followed the chunk's best decision."""
+        self._rows_until_next -= chunk.rows.size
+        first = chunk.overlap - 1
+        before = chunk.rows[first:-1]
+        if self._rows_until_next > 0 or not before["acted"].any():
+            return
+        utility = np.where(before["acted"], before["utility"], -np.inf)
+        time, world = np.unravel_index(utility.argmax(), utility.shape)
+        outcome = first + time + 1
+        back = np.arange(self.rows.shape[1])[::-1].clip(max=chunk.rows["step"][outcome, world])
+        self.rows[self.count % ARCHIVE] = chunk.rows[outcome - back, world]
+        self.count += 1
+        self._rows_until_next = self._spacing
+
+    @torch.no_grad()
+    def encode(self, normaliser: Normaliser, *pairs: tuple[Core, GoalTable]) -> None:
+        """Fill each table with the embeddings under its core."""
+        observations = torch.from_numpy(self.rows["observation"][: self.count].copy())
+        windows = normaliser(observations.to(normaliser.mean.device))
+        for core, table in pairs:
+            table.embeddings[: len(windows)] = core(windows)
+            table.count.fill_(self.count)
+
+    def state(self) -> State:
+        return {"rows": self.rows.copy(), "count": self.count, "until_next": self._rows_until_next}
+
+    def restore(self, state: State) -> None:
+        self.rows[:] = state["rows"]
+        self.count = state["count"]
+        self._rows_until_next = state["until_next"]
