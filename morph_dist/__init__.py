@@ -1,0 +1,18 @@
+"""MORPH: a distributed actor-learner system whose updates are reviewed before release."""
+
+import importlib
+
+from morph_dist.core.errors import MorphError
+
+# `replay` names both a subpackage and a verb. Python binds a subpackage here only when it is first
+# imported, so importing it now lets the verb keep the name.
+importlib.import_module("morph_dist.replay")
+
+from morph_dist.verbs.doctor import doctor  # noqa: E402
+from morph_dist.verbs.play import evaluate, replay  # noqa: E402
+from morph_dist.verbs.status import status  # noqa: E402
+from morph_dist.verbs.train import train  # noqa: E402
+
+eval = evaluate
+
+__all__ = ["MorphError", "doctor", "evaluate", "replay", "status", "train"]

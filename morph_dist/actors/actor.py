@@ -8,6 +8,7 @@ import numpy as np
 from morph_dist.actors.escrow import Escrow
 from morph_dist.control.agent import Agent, Decision
 from morph_dist.control.networks import Networks
+from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Outcome, State, Worlds
 from morph_dist.core.records import Chunk, Controller, SenseStatus, Span, Weights, step_dtype
 from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
@@ -55,10 +56,12 @@ class Actor:
         self._ended = np.zeros(worlds.count, bool)
         self._sense(np.ones(worlds.count, bool))
 
+    @threads(1)
     def collect(self, weights: Weights) -> Harvest:
         self._agent.networks.adopt(weights)
         overlap = len(self._tail)
         rows = np.zeros((overlap + self._chunk_steps, self._worlds.count), self._tail.dtype)
+        rows["score"] = np.nan
         rows[:overlap] = self._tail
         harvest = Harvest(Chunk(self._index, self._chunks, overlap, rows))
         for row in rows[overlap:]:
@@ -116,7 +119,7 @@ class Actor:
         row["duration_s"] = np.where(acted, outcome.duration_s, 0)
         row["terminal"] = terminal
         row["cut_off"] = acted & outcome.cut_off & ~terminal
-        row["score"] = np.where(acted, score, np.nan)
+        row["score"] = np.where(acted, score, 0)
         self._step += acted
         self._return += utility
         self._ended[:] = terminal | row["cut_off"]

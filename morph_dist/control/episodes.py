@@ -7,12 +7,14 @@ import numpy as np
 
 from morph_dist.control.agent import Agent
 from morph_dist.control.networks import Networks
+from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Reading, Worlds
 
 MOST_WORLDS = 50
 """Playing more worlds at once gains no speed."""
 
-Watcher = Callable[[Agent, Reading], None]
+Watcher = Callable[[int, Agent, Reading], None]
+"""Called before each decision, with its number."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Episodes:
     """The discounted utility that followed it."""
 
 
+@threads(1)
 def play(
     worlds: Worlds, networks: Networks, seeds: np.ndarray, watch: Watcher | None = None
 ) -> Episodes:
@@ -53,7 +56,7 @@ def _wave(
         reading = worlds.sense()
         agent.observe(reading, fresh)
         if watch:
-            watch(agent, reading)
+            watch(int(decisions.max()), agent, reading)
         decision = agent.decide(None)
         if not decisions.any():
             predicted = agent.value(decision)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from morph_dist.control.layers import trunk
+from morph_dist.control.layers import Trunk
 
 LOG_STD_LOW, LOG_STD_HIGH = -5.0, 1.0
 FIRST_LOG_STD = -0.5
@@ -23,7 +23,7 @@ class MotorPolicy(nn.Module):
     def __init__(self, features: int, embedding_size: int, actuators: int, width: int) -> None:
         super().__init__()
         # The core's state ends the features. It and the goal count for nothing until they help.
-        self.trunk = trunk(features + embedding_size, width, muted=2 * embedding_size)
+        self.trunk = Trunk(features + embedding_size, width, muted=2 * embedding_size)
         self.head = nn.Linear(width, 2 * actuators)
         share = (FIRST_LOG_STD - LOG_STD_LOW) / (LOG_STD_HIGH - LOG_STD_LOW)
         with torch.no_grad():
@@ -33,7 +33,7 @@ class MotorPolicy(nn.Module):
 
     def forward(self, features: Tensor, goal: Tensor, noise: Tensor) -> Request:
         """Reparameterised by standard normal `noise`. Zero noise gives the squashed mean."""
-        hidden = self.trunk(torch.cat([features, goal], 1))
+        hidden = self.trunk(features, goal)
         with torch.autocast(hidden.device.type, enabled=False):
             mean, spread = self.head(hidden.float()).chunk(2, 1)
         log_std = LOG_STD_LOW + (LOG_STD_HIGH - LOG_STD_LOW) * spread.sigmoid()

@@ -40,20 +40,20 @@ class Core(nn.Module):
         self.register_buffer("basis", basis, persistent=False)
         self.register_buffer("relations", relations, persistent=False)
         self.direct_size = spec.observation_size + len(basis) * len(relations)
-        hidden = 2 * settings.core_size
-        self.views = nn.Linear((1 + len(basis)) * spec.observation_size, hidden)
-        self.output = nn.Linear(hidden, settings.core_size)
+        views = 1 + len(basis)
+        bound = 1 / math.sqrt(views * spec.observation_size)
+        shape = (2 * settings.core_size, views, spec.observation_size)
+        self.view_weights = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
+        self.output = nn.Linear(2 * settings.core_size, settings.core_size)
 
     def forward(self, window: Tensor) -> Tensor:
-        """The core's state, in (-1, 1)."""
-        views = torch.cat([window[:, -1:], self._through_basis(window)], 1)
-        return self.output(self.views(views.flatten(1)).relu()).tanh()
+        """The core's state, in (-1, 1), from the newest input and the basis of every channel."""
+        # The basis is linear, so it is applied to the weights once instead of to every row.
+        weights = self.basis.T @ self.view_weights[:, 1:]
+        weights[:, -1] += self.view_weights[:, 0]
+        return self.output((window.flatten(1) @ weights.flatten(1).T).relu()).tanh()
 
     def direct(self, window: Tensor) -> Tensor:
         """What has no weights: the newest input, and the basis of its relation channels."""
-        relations = self._through_basis(window[..., self.relations])
+        relations = window[..., self.relations].mT @ self.basis.T
         return torch.cat([window[:, -1], relations.flatten(1)], 1)
-
-    def _through_basis(self, window: Tensor) -> Tensor:
-        # A sum of products fuses when compiled, where a batch of tiny matrix products would not.
-        return (self.basis[:, :, None] * window[:, None]).sum(2)

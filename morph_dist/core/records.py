@@ -92,3 +92,7 @@ class Chunk:
         """The new rows in which a decision was made."""
         new = self.rows[self.overlap :]
         return new[new["acted"]]
+
+    @property
+    def step_count(self) -> int:
+        return int(self.rows["acted"][self.overlap :].sum())

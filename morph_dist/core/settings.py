@@ -109,6 +109,9 @@ class ReviewerSettings:
     return_margin: float = within(0.03, 0, 1)
     """How far below the best release's mean return a release may be, as a share of it."""
 
+    def episode_count(self, max_decisions: int) -> int:
+        return self.episodes or min(100, max(10, 12_000 // max_decisions))
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._dynamo.exc import BackendCompilerFailed
 
 from morph_dist.control.networks import Networks, Noise, to_arrays, to_tensors
+from morph_dist.control.threads import threads
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State, Store
 from morph_dist.core.records import Chunk, Span, Weights, step_dtype
@@ -30,7 +32,6 @@ class Lesson:
     """The result of one call to `train`."""
 
     weights: Weights
-    updates: int
     replay_steps: int
     samples: dict[str, list[float]]
     """Values for the dashboard, by tag."""
@@ -75,16 +76,24 @@ class Learner:
         blank = np.zeros((self._settings.batch_size, self._span.overlap + 1), self._dtype)
         batch = self._transitions(blank)
         noise = self.networks.noise(len(blank), None)
-        self._policy_gradients(self._critic_gradients(batch, noise), batch, noise)
+        try:
+            with threads(self._settings.threads):
+                self._policy_gradients(self._critic_gradients(batch, noise), batch, noise)
+        except BackendCompilerFailed:
+            # There is a compiler, but it cannot build PyTorch's code: Python.h is missing, say.
+            self.compiled = False
+            self._critic_loss = self._critic_objective
+            self._policy_loss = self._policy_objective
+            self.networks.critics.requires_grad_(True)
         self._figures.clear()
         return {"compiled": self.compiled, "bf16": self.bf16}
 
     def train(self, chunks: list[Chunk], rounds: int) -> Lesson:
-        for chunk in chunks:
-            self._insert(chunk)
-        updates = rounds * self._settings.model_every
-        for _ in range(rounds if self.store.steps else 0):
-            self._round()
+        with threads(self._settings.threads):
+            for chunk in chunks:
+                self._insert(chunk)
+            for _ in range(rounds if self.store.steps else 0):
+                self._round()
         weights = self.networks.weights()
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise MorphError(
@@ -93,7 +102,7 @@ class Learner:
             )
         samples = {tag: torch.stack(values).tolist() for tag, values in self._figures.items()}
         self._figures.clear()
-        return Lesson(weights, updates, self.store.steps, samples)
+        return Lesson(weights, self.store.steps, samples)
 
     def state(self) -> State:
         """All but the weights and the store's rows."""
@@ -120,6 +129,15 @@ class Learner:
         self.goal_ring.restore(state["goal_ring"])
         self._random.bit_generator.state = state["random"]
         self.store.restore(state["store"])
+
+    def replay_block(self, start: int) -> np.ndarray:
+        return self.store.block(start)
+
+    def restore_replay_block(self, start: int, rows: np.ndarray) -> None:
+        self.store.restore_block(start, rows)
+
+    def close(self) -> None:
+        """There is nothing to release."""
 
     def _insert(self, chunk: Chunk) -> None:
         self.store.insert(chunk)

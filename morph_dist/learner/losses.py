@@ -60,7 +60,9 @@ def model_loss(networks: Networks, batch: Trajectories, uniform: Tensor) -> tupl
             prediction = prediction._replace(log_std=prediction.log_std.detach() + growth)
         predictions.append(prediction)
     surprise = model.surprise(
-        Prediction(*(torch.stack(part, 1).flatten(0, 1) for part in zip(*predictions, strict=True))),
+        Prediction(
+            *(torch.stack(part, 1).flatten(0, 1) for part in zip(*predictions, strict=True))
+        ),
         normaliser(batch.next_observation).flatten(0, 1),
         batch.utility.flatten() / normaliser.utility_unit,
         batch.terminal.flatten(),
@@ -84,7 +86,9 @@ def critic_target(
     """
     window = networks.normaliser(batch.next_window)
     state = batch.next_filter_state
-    choice = networks.choose(networks.features(window, state), state, batch.next_carried_goal, noise)
+    choice = networks.choose(
+        networks.features(window, state), state, batch.next_carried_goal, noise
+    )
     values = targets.critics(
         networks.features(window, state, targets.core),
         targets.goals(choice.goal),

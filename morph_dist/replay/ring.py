@@ -103,7 +103,9 @@ class Ring:
             raise ValueError(f"chunk {chunk.number} of actor {chunk.actor} is already stored")
         if not np.isfinite(steps["score"]).all():
             raise ValueError("a chunk holds a step that has not been scored")
-        if not (np.isfinite(chunk.rows["observation"]).all() and np.isfinite(steps["utility"]).all()):
+        if not (
+            np.isfinite(chunk.rows["observation"]).all() and np.isfinite(steps["utility"]).all()
+        ):
             raise ValueError("a chunk holds numbers that are not finite")
         if (purpose_of(steps["seed"]) != Purpose.TRAIN).any():
             raise ValueError("a chunk holds an episode that is kept for review or evaluation")

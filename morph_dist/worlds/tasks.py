@@ -2,7 +2,9 @@
 
 import functools
 import pkgutil
+import sys
 from collections.abc import Callable
+from pathlib import Path
 
 import gymnasium
 
@@ -35,11 +37,13 @@ def _factory(task: str) -> Callable[[], gymnasium.Env]:
             f"Unknown task {task!r}.{suggestion(task, [*BUILT_IN, *gymnasium.registry])} "
             f"Give {', '.join(BUILT_IN)}, a Gymnasium id, or package.module:factory."
         )
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
     try:
         factory = pkgutil.resolve_name(task)
     except (ImportError, AttributeError, ValueError) as error:
         raise MorphError(
-            f"Task {task} cannot be imported: {error}. Install its module or put it on PYTHONPATH."
+            f"Task {task} cannot be imported: {error}. Install its module, or run from its folder."
         ) from error
     if not callable(factory):
         raise MorphError(f"{task} is not callable. Name a function that makes a gymnasium.Env.")

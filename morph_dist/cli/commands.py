@@ -1,0 +1,82 @@
+"""The commands' arguments. Their docstrings are the help."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import FlagConversionOff, Positional, arg
+
+from morph_dist.core.settings import Settings
+from morph_dist.core.spec import Split
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    json: bool = False
+    """Print one JSON object, and nothing else, on standard output."""
+
+
+@dataclass(frozen=True)
+class Train(Command):
+    """Train a task, or resume its run."""
+
+    task: Positional[str]
+    """lift, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
+    run: Path | None = None
+    """The run's folder. None: runs/TASK."""
+    minutes: float | None = None
+    """How long to train this time. None: 30, or without limit if --steps is given."""
+    steps: int | None = None
+    """Stop once the run has this many steps in all, rounded up to a chunk."""
+    config: tuple[Path, ...] = ()
+    """YAML files of settings. Later files override earlier ones, and flags override them all."""
+    serial: bool = False
+    """Run every role in this process, reproducibly, without Ray."""
+    settings: Annotated[FlagConversionOff[Settings], arg(name="")] = field(default_factory=Settings)
+
+
+@dataclass(frozen=True)
+class Status(Command):
+    """Show a live or finished run."""
+
+    run: Positional[Path]
+    """The run's folder."""
+
+
+@dataclass(frozen=True)
+class Play(Command):
+    run: Positional[Path]
+    """The run's folder."""
+    seed: int = 0
+    """Picks the episodes. No seed gives an episode of training or of a review."""
+    release: int | None = None
+    """None: the latest."""
+    split: Split = "train"
+    """held-out has positions, sizes and colours that training never shows."""
+
+
+@dataclass(frozen=True)
+class Eval(Play):
+    """Measure a release, with learning off."""
+
+    episodes: int = 200
+    """How many to play."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay(Play):
+    """Film an episode: the scene, both eyes and the tracks."""
+
+    video: Path
+    """The .mp4 or .gif file to write."""
+    episode: int = 0
+    """Which of eval's episodes to play, counting from 0."""
+    checkpoint: bool = False
+    """Play the latest checkpoint, which has not been reviewed, instead of a release."""
+    size: int = 480
+    """Height in pixels, rounded down to a multiple of 32."""
+
+
+@dataclass(frozen=True)
+class Doctor(Command):
+    """Report devices, compiler and extras."""

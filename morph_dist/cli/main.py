@@ -1,0 +1,74 @@
+"""The `morph` command."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import tyro
+
+import morph_dist
+from morph_dist.cli import commands
+from morph_dist.cli.text import describe
+from morph_dist.core.errors import MorphError
+from morph_dist.verbs.train import base_settings, run_for
+
+VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
+    commands.Train: morph_dist.train,
+    commands.Status: morph_dist.status,
+    commands.Eval: morph_dist.evaluate,
+    commands.Replay: morph_dist.replay,
+    commands.Doctor: morph_dist.doctor,
+}
+MISTAKE = 2
+INTERRUPTED = 130
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        command = _parse(sys.argv[1:] if arguments is None else arguments)
+        options = dataclasses.asdict(command)
+        as_json = options.pop("json")
+        with _output_to_standard_error():
+            result = VERBS[type(command)](**options)
+    except (MorphError, OSError) as error:
+        print(f"morph: {error}", file=sys.stderr)
+        sys.exit(MISTAKE)
+    except KeyboardInterrupt:
+        print("morph: stopped.", file=sys.stderr)
+        sys.exit(INTERRUPTED)
+    print(json.dumps(result) if as_json else describe(result))
+
+
+def _parse(arguments: list[str]) -> commands.Command:
+    markers = (tyro.conf.FlagCreatePairsOff,)
+    command = tyro.extras.subcommand_cli_from_dict(
+        {kind.__name__.lower(): kind for kind in VERBS},
+        prog="morph",
+        description=morph_dist.__doc__,
+        args=arguments,
+        config=markers,
+    )
+    if not isinstance(command, commands.Train):
+        return command
+    # Flags override the run's stored settings and the files, which only a first parse can find.
+    base = base_settings(run_for(command.task, command.run), command.config)
+    default = dataclasses.replace(command, settings=base)
+    return tyro.cli(commands.Train, args=arguments[1:], default=default, config=markers)
+
+
+@contextlib.contextmanager
+def _output_to_standard_error() -> Iterator[None]:
+    """Keep standard output for the result, whatever a task or a C library prints."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(saved, 1)
+        os.close(saved)

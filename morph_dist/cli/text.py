@@ -1,0 +1,32 @@
+"""A verb's result, for people."""
+
+from typing import Any
+
+from morph_dist.core.reviews import headline
+
+SHOWN_VERDICTS = 5
+
+
+def describe(result: dict[str, Any]) -> str:
+    figures = {name: value for name, value in result.items() if name != "verdicts"}
+    width = max(map(len, figures))
+    lines = [f"{name:<{width}}  {_text(value)}" for name, value in figures.items()]
+    lines += map(headline, result.get("verdicts", [])[-SHOWN_VERDICTS:])
+    return "\n".join(lines)
+
+
+def _text(value: Any) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case int():
+            return f"{value:,}"
+        case float():
+            return f"{value:,.3f}"
+        case None | []:
+            return "none"
+        case list():
+            return ", ".join(map(_text, value))
+        case dict():
+            return "; ".join(f"{name} {_text(item)}" for name, item in value.items())
+    return str(value)

@@ -1,0 +1,146 @@
+"""The run directory."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from morph_dist.core import files
+from morph_dist.core.checkpoints import Checkpoints
+from morph_dist.core.errors import MorphError
+from morph_dist.core.presets import override
+from morph_dist.core.releases import Releases
+from morph_dist.core.settings import Settings
+from morph_dist.core.spec import TaskSpec
+
+FORMAT = 1
+MOST_FAULT_DUMPS = 100
+_MANIFEST = "run.json"
+_LOCK = ".lock"
+
+
+@dataclass(frozen=True)
+class Manifest:
+    task: str
+    settings: Settings
+    spec: dict[str, Any]
+
+    def check_spec(self, spec: TaskSpec) -> None:
+        """Refuse a task that is no longer the one that the run was trained on."""
+        changed = [name for name, value in plain(spec).items() if self.spec.get(name) != value]
+        if changed:
+            raise MorphError(
+                f"{self.task} differs from the task this run was trained on, in its "
+                f"{', '.join(changed)}. Use the task as it was, or start another run with --run."
+            )
+
+
+@dataclass
+class Status:
+    """The counters of a run."""
+
+    state: str = "starting"
+    env_steps: int = 0
+    updates: int = 0
+    episodes: int = 0
+    actors: int = 0
+    replay_steps: int = 0
+    faults: int = 0
+    trained_s: float = 0.0
+    encoder_version: int = 0
+    identities: int = 0
+
+
+def plain(record: Any) -> dict[str, Any]:
+    """A dataclass as it will read back from JSON."""
+    return json.loads(json.dumps(dataclasses.asdict(record)))
+
+
+class Run:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self.releases = Releases(self.folder / "releases")
+        self.checkpoints = Checkpoints(self.folder / "checkpoints")
+        self.tensorboard = self.folder / "tensorboard"
+
+    @property
+    def is_vacant(self) -> bool:
+        """A new run may start here: nothing but hidden files would be beside it."""
+        if not self.folder.is_dir():
+            return not self.folder.exists()
+        return all(path.name.startswith(".") for path in self.folder.iterdir())
+
+    def manifest(self) -> Manifest:
+        path = self.folder / _MANIFEST
+        stored = files.read_json(path) if path.is_file() else None
+        if not (isinstance(stored, dict) and "morph_format" in stored):
+            raise MorphError(
+                f"{self.folder} is not a MORPH run. Name a folder that `morph train` made, "
+                "or to start a run, a new or empty one."
+            )
+        if stored["morph_format"] != FORMAT:
+            raise MorphError(
+                f"{self.folder} has format {stored['morph_format']}, and this MORPH reads format "
+                f"{FORMAT}. Install the version that made it, or a later one."
+            )
+        with files.reading(path):
+            settings = override(Settings(), stored["settings"])
+            return Manifest(stored["task"], settings, stored["spec"])
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        files.write_json(self.folder / _MANIFEST, {"morph_format": FORMAT} | plain(manifest))
+
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Be the run's one writer. The system frees the lock however the process ends."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            # The wait outlasts the instant for which `status` holds the lock.
+            lock = filelock.FileLock(self.folder / _LOCK).acquire(timeout=1)
+        except filelock.Timeout:
+            raise MorphError(
+                f"{self.folder} is being trained by another process. Stop that one first, "
+                "or start another run with --run."
+            ) from None
+        with lock:
+            yield
+
+    def status(self) -> Status:
+        path = self.folder / "status.json"
+        status = Status(**files.read_json(path)) if path.exists() else Status()
+        if status.state in ("starting", "running") and not self._is_claimed():
+            status.state = "failed"
+        return status
+
+    def write_status(self, status: Status) -> None:
+        files.write_json(self.folder / "status.json", plain(status))
+
+    def reviews(self) -> list[dict[str, Any]]:
+        numbers = files.numbered(self.folder / "reviews")
+        return [files.read_json(self._review_path(number)) for number in numbers]
+
+    def add_review(self, review: dict[str, Any]) -> None:
+        number = max(files.numbered(self.folder / "reviews"), default=-1) + 1
+        files.write_json(self._review_path(number), review)
+
+    def add_fault(self, dump: dict[str, Any]) -> None:
+        number = max(files.numbered(self.folder / "faults"), default=-1) + 1
+        if number < MOST_FAULT_DUMPS:
+            with files.whole(self.folder / "faults" / f"{number:06d}.npz") as draft:
+                np.savez(draft, **dump)
+
+    def _review_path(self, number: int) -> Path:
+        return self.folder / "reviews" / f"{number:06d}.json"
+
+    def _is_claimed(self) -> bool:
+        try:
+            with filelock.FileLock(self.folder / _LOCK, blocking=False):
+                return False
+        except filelock.Timeout:
+            return True

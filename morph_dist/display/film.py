@@ -1,0 +1,101 @@
+"""Pictures of an episode: the scene, both eyes and the tracks."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import imageio.v2 as imageio
+import numpy as np
+from PIL import Image, ImageDraw
+
+from morph_dist.control.agent import Agent
+from morph_dist.control.episodes import Episodes, play
+from morph_dist.control.networks import Networks
+from morph_dist.core import files
+from morph_dist.core.errors import MorphError
+from morph_dist.core.protocols import Reading, Sight, Worlds
+from morph_dist.perception.perceiver import Perceiver
+from morph_dist.perception.tracking import EXTENT, HIDDEN_S, NUMBER, UNCERTAIN
+
+VIDEO_SUFFIXES = (".mp4", ".gif")
+MOST_FRAMES_PER_S = 40
+PREVIEW_PIXELS = 160
+PREVIEW_FRAMES_PER_S = 10
+PREVIEW_FRAMES = 100
+
+
+class Gif(NamedTuple):
+    data: bytes
+    width: int
+    height: int
+
+
+def record(worlds: Worlds, networks: Networks, seed: int, path: Path, size: int) -> Episodes:
+    """Write an episode to a video that runs in real time."""
+    stride = _stride(worlds, MOST_FRAMES_PER_S)
+    frame_s = stride * worlds.spec.decision_s
+    is_gif = path.suffix.lower() == ".gif"
+    timing: dict = {"duration": 1000 * frame_s, "loop": 0} if is_gif else {"fps": 1 / frame_s}
+    with files.whole(path) as draft, imageio.get_writer(draft, **timing) as writer:
+        frames = range(0, worlds.spec.max_decisions, stride)
+        return _film(worlds, networks, seed, size, frames, writer.append_data)
+
+
+def preview(worlds: Worlds, networks: Networks, seed: int) -> Gif | None:
+    """A small film of an episode's start, or None where the task cannot be filmed."""
+    stride = _stride(worlds, PREVIEW_FRAMES_PER_S)
+    frames: list[np.ndarray] = []
+    wanted = range(0, stride * PREVIEW_FRAMES, stride)
+    try:
+        _film(worlds, networks, seed, PREVIEW_PIXELS, wanted, frames.append)
+    except MorphError:
+        return None
+    first, *rest = (Image.fromarray(frame) for frame in frames)
+    data = io.BytesIO()
+    frame_ms = 1000 * stride * worlds.spec.decision_s
+    first.save(data, "GIF", save_all=True, append_images=rest, duration=frame_ms, loop=0)
+    return Gif(data.getvalue(), *first.size)
+
+
+def _stride(worlds: Worlds, frames_per_s: float) -> int:
+    return max(1, round(1 / (frames_per_s * worlds.spec.decision_s)))
+
+
+def _film(
+    worlds: Worlds,
+    networks: Networks,
+    seed: int,
+    size: int,
+    decisions: range,
+    keep: Callable[[np.ndarray], None],
+) -> Episodes:
+    def watch(decision: int, agent: Agent, reading: Reading) -> None:
+        if decision in decisions:
+            panels = [worlds.picture(0, size)]
+            if reading.sight is not None:
+                eyes = [_eye(reading.sight, eye, agent.perceiver, size // 2) for eye in (1, 0)]
+                panels.append(np.vstack(eyes))
+            keep(np.hstack(panels))
+
+    return play(worlds, networks, np.array([seed]), watch)
+
+
+def _eye(sight: Sight, eye: int, perceiver: Perceiver, size: int) -> np.ndarray:
+    """Rings mark tracks: the target green, others white, uncertain yellow and hidden grey."""
+    image = Image.fromarray(sight.rgb[0, eye]).resize((size, size), Image.Resampling.NEAREST)
+    draw = ImageDraw.Draw(image)
+    for slot, track in enumerate(perceiver.tracks[0]):
+        right, up, back = (track[:3] - sight.eye_position[0, eye]) @ sight.eye_rotation[0, eye]
+        if not track[NUMBER] or back > -0.01:
+            continue
+        pixels_per_m = size / (2 * sight.tan_half_fov * -back)
+        centre = (size / 2 + right * pixels_per_m, size / 2 - up * pixels_per_m)
+        is_target = slot == perceiver.targets[0]
+        colour = "lime" if is_target else "white"
+        colour = "yellow" if track[UNCERTAIN] else "grey" if track[HIDDEN_S] else colour
+        radius = min(size, size / 32 + track[EXTENT] * pixels_per_m)
+        draw.circle(centre, radius, outline=colour, width=1 + is_target)
+        draw.text((centre[0] + radius + 2, centre[1] - 6), f"{track[NUMBER]:.0f}", colour)
+    draw.text((3, 1), ("right eye", "left eye")[eye], "white")
+    return np.asarray(image)

@@ -1,0 +1,46 @@
+"""`doctor`."""
+
+import os
+import platform
+from importlib import metadata
+from typing import Any
+
+from packaging.requirements import Requirement
+
+_PACKAGE = "morph-dist"
+
+
+def doctor() -> dict[str, Any]:
+    """The devices, the compiler, the installed libraries and which extras are complete."""
+    import torch
+
+    from morph_dist.learner import hardware
+
+    gpus = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    needs = [Requirement(line) for line in metadata.requires(_PACKAGE) or ()]
+    extras = metadata.metadata(_PACKAGE).get_all("Provides-Extra") or ()
+    return {
+        "morph": metadata.version(_PACKAGE),
+        "python": platform.python_version(),
+        "platform": platform.platform(),
+        "devices": {
+            "cpu": f"{os.cpu_count()} cores, {torch.backends.cpu.get_cpu_capability()}",
+            "cuda": gpus,
+        },
+        "bf16": {"cpu": hardware.has_bf16("cpu"), "cuda": bool(gpus) and hardware.has_bf16("cuda")},
+        "compiler": hardware.compiler(),
+        "libraries": {need.name: _version(need) for need in needs if not need.marker},
+        "extras": {
+            extra: all(
+                _version(n) for n in needs if n.marker and n.marker.evaluate({"extra": extra})
+            )
+            for extra in extras
+        },
+    }
+
+
+def _version(need: Requirement) -> str | None:
+    try:
+        return metadata.version(need.name)
+    except metadata.PackageNotFoundError:
+        return None

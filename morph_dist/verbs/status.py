@@ -1,0 +1,21 @@
+"""`status`."""
+
+from pathlib import Path
+from typing import Any
+
+from morph_dist.core.run import Run, plain
+
+
+def status(run: str | Path) -> dict[str, Any]:
+    """The counters, the latest release and the verdicts of a live or finished run."""
+    folder = Run(run)
+    task = folder.manifest().task
+    verdicts = folder.reviews()
+    return {
+        "run": str(folder.folder),
+        "task": task,
+        **plain(folder.status()),
+        "release": folder.releases.latest(),
+        "reviews": len(verdicts),
+        "verdicts": verdicts,
+    }
