@@ -60,7 +60,8 @@ class Actor:
     def collect(self, weights: Weights) -> Harvest:
         self._agent.networks.adopt(weights)
         overlap = len(self._tail)
-        rows = np.zeros((overlap + self._chunk_steps, self._worlds.count), self._tail.dtype)
+        shape = (overlap + self._chunk_steps, self._worlds.count)
+        rows: np.ndarray = np.zeros(shape, self._tail.dtype)
         rows["score"] = np.nan
         rows[:overlap] = self._tail
         harvest = Harvest(Chunk(self._index, self._chunks, overlap, rows))
@@ -108,7 +109,7 @@ class Actor:
         outcome = self._worlds.step(~self._ended, decision.command)
         broken = outcome.broken & ~self._ended
         acted = ~self._ended & ~broken
-        harvest.faults.extend(self._fault(row, world) for world in np.flatnonzero(broken))
+        harvest.faults.extend(self._fault(row, int(world)) for world in np.flatnonzero(broken))
         self._sense(fresh=~acted)
 
         utility = np.where(acted, outcome.utility.sum(1), 0)
@@ -135,7 +136,7 @@ class Actor:
             self._return[ids] = 0
             self._episode_seed[ids] = [
                 episode_seed(Purpose.TRAIN, self._seed, self._index, world, self._episode[world])
-                for world in ids
+                for world in ids.tolist()
             ]
             self._worlds.reset(ids, self._episode_seed[ids])
         self._agent.observe(self._worlds.sense(), fresh)

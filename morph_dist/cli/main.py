@@ -56,7 +56,7 @@ def _parse(arguments: list[str]) -> commands.Command:
         return command
     # Flags override the run's stored settings and the files, which only a first parse can find.
     base = base_settings(run_for(command.task, command.run), command.config)
-    default = dataclasses.replace(command, settings=base)
+    default = commands.Train(command.task, settings=base)
     return tyro.cli(commands.Train, args=arguments[1:], default=default, config=markers)
 
 

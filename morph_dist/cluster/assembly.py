@@ -1,5 +1,6 @@
 """Builds each role from a task and the settings, in whichever process will run it."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -42,6 +43,12 @@ def factories(task: str, spec: TaskSpec, settings: Settings) -> Factories:
 def check_buildable(spec: TaskSpec, settings: Settings) -> None:
     """Refuse, before anything is written, settings that the roles could not run with."""
     check_device(settings.learner.device)
+    machine_megabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e6
+    if settings.replay.megabytes > machine_megabytes:
+        raise MorphError(
+            f"replay.megabytes is {settings.replay.megabytes:,.0f}, and this machine has "
+            f"{machine_megabytes:,.0f} of memory. Lower it."
+        )
     chunk_rows = settings.actor.worlds * (settings.actor.chunk_steps + settings.span.overlap)
     capacity = ring_rows(settings.replay, step_dtype(spec))
     if capacity < 2 * chunk_rows:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from morph_dist.cluster.assembly import LEARNER, factories
 from morph_dist.cluster.flow import Flow
 from morph_dist.cluster.pool import Pool, SerialPool
-from morph_dist.core.run import Run
+from morph_dist.core.run import Manifest, Run
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.display.progress import Progress
@@ -20,9 +20,8 @@ REPORT_S = 5.0
 
 def drive(
     run: Run,
-    task: str,
+    manifest: Manifest,
     spec: TaskSpec,
-    settings: Settings,
     serial: bool,
     seconds: float,
     step_limit: float,
@@ -30,9 +29,12 @@ def drive(
 ) -> None:
     """Train until either limit is reached. A stop signal saves, then raises KeyboardInterrupt."""
     launched = time.monotonic()
-    with contextlib.closing(_pool(task, spec, settings, serial)) as pool:
+    settings = manifest.settings
+    with contextlib.closing(_pool(manifest.task, spec, settings, serial)) as pool:
         paths = pool.call(LEARNER, "warm_up")
         flow = Flow(run, pool, spec, settings, progress)
+        # Only a resume that has worked may change the stored settings.
+        run.write_manifest(manifest)
         with contextlib.closing(flow.dashboard), _stop_requests() as stop:
             progress.say(
                 f"Training from step {flow.status.env_steps:,}, "

@@ -23,12 +23,16 @@ class Critics(nn.Module):
         # The core's state ends the features. It and the goal count for nothing until they help.
         nn.init.zeros_(self.state_weight[:, -2 * embedding_size :])
 
-    def forward(self, features: Tensor, goal: Tensor, drive: Tensor) -> Tensor:
-        """Values `[twin, row]`, in the normaliser's value unit."""
+    def forward(
+        self, features: Tensor, goal: Tensor, drive: Tensor, frozen: bool = False
+    ) -> Tensor:
+        """Values `[twin, row]`, in the value unit. `frozen` weights get no gradient."""
+        weights = {name: w.detach() if frozen else w for name, w in self.named_parameters()}
         state = with_bias(features, goal).expand(TWINS, -1, -1)
-        hidden = state.bmm(self.state_weight) + drive.expand(TWINS, -1, -1).bmm(self.action_weight)
-        hidden = activate(activate(hidden).bmm(self.hidden_weight))
-        return (hidden * self.value_weight).sum(2) + self.value_bias
+        hidden = state.bmm(weights["state_weight"])
+        hidden = hidden + drive.expand(TWINS, -1, -1).bmm(weights["action_weight"])
+        hidden = activate(activate(hidden).bmm(weights["hidden_weight"]))
+        return (hidden * weights["value_weight"]).sum(2) + weights["value_bias"]
 
 
 def _uniform(fan_in: int, *shape: int) -> nn.Parameter:

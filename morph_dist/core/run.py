@@ -114,7 +114,9 @@ class Run:
     def status(self) -> Status:
         path = self.folder / "status.json"
         status = Status(**files.read_json(path)) if path.exists() else Status()
-        if status.state in ("starting", "running") and not self._is_claimed():
+        if self._is_claimed():
+            status.state = "running" if status.state == "running" else "starting"
+        elif status.state in ("starting", "running"):
             status.state = "failed"
         return status
 
@@ -144,3 +146,5 @@ class Run:
                 return False
         except filelock.Timeout:
             return True
+        except OSError:  # Nobody trains in a folder that cannot be written.
+            return False

@@ -35,7 +35,7 @@ class ReplaySettings:
 
     megabytes: float = within(1000.0, 1, 1e6, fixed=True)
     """The most memory that stored steps may take."""
-    samples_per_insert: float = within(12.0, 0.01, 4096)
+    samples_per_insert: float = within(10.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected."""
     warmup_steps: int = within(5000, 1, 1e9)
     """Steps collected before the first update."""

@@ -86,7 +86,7 @@ class Dashboard:
             # SummaryWriter.add_video would need moviepy to make what is already a GIF.
             image = Summary.Image(height=gif.height, width=gif.width, encoded_image_string=gif.data)
             summary = Summary(value=[Summary.Value(tag="review/episode", image=image)])
-            self._writer.file_writer.add_summary(summary, env_steps)
+            self._writer._get_file_writer().add_summary(summary, env_steps)
 
     def close(self) -> None:
         self._writer.close()

@@ -84,7 +84,6 @@ class Learner:
             self.compiled = False
             self._critic_loss = self._critic_objective
             self._policy_loss = self._policy_objective
-            self.networks.critics.requires_grad_(True)
         self._figures.clear()
         return {"compiled": self.compiled, "bf16": self.bf16}
 
@@ -186,9 +185,7 @@ class Learner:
 
     def _policy_gradients(self, features: Tensor, batch: Transitions, noise: Noise) -> None:
         self._optimisers["policies"].zero_grad()
-        self.networks.critics.requires_grad_(False)
         loss, figures = self._policy_loss(features, batch, noise)
-        self.networks.critics.requires_grad_(True)
         loss.backward()
         # The temperature falls while the entropy is above its target, and rises below it.
         self._log_temperature.grad = figures.motor_entropy.detach() - self._settings.entropy_target

@@ -119,7 +119,7 @@ def policy_loss(
     """E_g E_u [temperature (log pi(g | s) + log pi(u | s, g)) - Q(s, g, dispatch(u))].
 
     The first `summed` rows sum over the shortlist, and so train the goal policy. The others draw
-    one goal. The caller freezes the critics.
+    one goal.
     """
     shortlist, offered = networks.goals.shortlist(batch.carried_goal)
     embeddings = networks.goals(shortlist)
@@ -137,7 +137,7 @@ def policy_loss(
     features, state = spread(features), spread(batch.filter_state)
     request = networks.motor_policy(features, goals, spread(noise.motor))
     drive = networks.dispatcher.drive(networks.dispatcher.command(request.value, state), state)
-    value = blend(networks.critics(features, goals, drive), pessimism)
+    value = blend(networks.critics(features, goals, drive, frozen=True), pessimism)
     cost = temperature * request.log_probability - value
     cost = cost + MEAN_PENALTY * request.mean.square().sum(1)
 

@@ -53,7 +53,7 @@ def track_worlds(
     births: np.ndarray,
     targets: np.ndarray,
 ) -> None:
-    """Advance `tracks` `[world, slot, column]` by one frame. The slots `targets` are never evicted."""
+    """Advance `tracks` `[world, slot, column]` by one frame, never evicting the `targets`."""
     all_points = np.empty((depth_m[0].size, POINT_COLUMNS))
     all_labels = np.empty(depth_m[0].size, np.int64)
     for world in range(len(tracks)):

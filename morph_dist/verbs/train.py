@@ -1,7 +1,6 @@
 """`train`."""
 
 import contextlib
-import dataclasses
 import math
 import re
 import shlex
@@ -58,7 +57,10 @@ def train(
         spec = with_perception(worlds.spec)
     check_buildable(spec, wanted)
     with folder.claimed(), contextlib.closing(Progress(quiet)) as progress:
-        if not folder.is_vacant:
+        manifest = Manifest(task, wanted, plain(spec))
+        if folder.is_vacant:
+            folder.write_manifest(manifest)
+        else:
             stored = folder.manifest()
             if stored.task != task:
                 raise MorphError(
@@ -67,14 +69,12 @@ def train(
                 )
             stored.check_spec(spec)
             check_resumable(stored.settings, wanted)
-        folder.write_manifest(Manifest(task, wanted, plain(spec)))
-        folder.write_status(dataclasses.replace(folder.status(), state="starting"))
         quoted = shlex.quote(str(folder.folder))
         progress.say(f"Curves:  tensorboard --logdir {quoted}")
         progress.say(f"Video:   morph replay {quoted} --video episode.mp4")
         progress.say("Starting. The first start on a machine compiles for about a minute.")
         seconds = 60 * (minutes or (math.inf if steps else DEFAULT_MINUTES))
-        drive(folder, task, spec, wanted, serial, seconds, steps or math.inf, progress)
+        drive(folder, manifest, spec, serial, seconds, steps or math.inf, progress)
     return status(folder.folder)
 
 

@@ -2,13 +2,17 @@
   <!-- The body and scene of `lift`. The middle of each ctrlrange is the starting pose.
 
   Servo damping sits in the joints, where the Euler integrator treats it implicitly: that is
-  stable at 10 ms and much cheaper than the implicit integrators.
+  stable at 10 ms and much cheaper than the implicit integrators. The solver converges in a few
+  iterations from cold, so testing a warm start costs more than it saves.
+
+  The ball has rolling friction so that it rests on the stand. The hands have priority, so it has
+  none against them.
 
   Collision bits: 1 trunk, 2 right arm, 4 left arm, 8 right leg, 16 left leg, 32 ball. Each part
   collides with every part but itself. -->
   <compiler angle="radian"/>
   <option timestep="0.01" integrator="Euler" jacobian="sparse" iterations="10" tolerance="1e-5">
-    <flag autoreset="disable"/>
+    <flag warmstart="disable"/>
   </option>
   <default>
     <joint armature="0.03"/>
@@ -20,14 +24,14 @@
       <geom contype="2" conaffinity="29"/>
       <default class="r_hand">
         <joint armature="0.002" damping="0.05" stiffness="0.1" springref="0.1"/>
-        <geom condim="4" friction="1.2 0.02 0.001"/>
+        <geom priority="1" condim="4" friction="1.2 0.02 0.001"/>
       </default>
     </default>
     <default class="l_arm">
       <geom contype="4" conaffinity="27"/>
       <default class="l_hand">
         <joint armature="0.002" damping="0.05" stiffness="0.1" springref="0.1"/>
-        <geom condim="4" friction="1.2 0.02 0.001"/>
+        <geom priority="1" condim="4" friction="1.2 0.02 0.001"/>
       </default>
     </default>
     <default class="r_leg">
@@ -47,7 +51,7 @@
         <joint name="waist_yaw" axis="0 0 1" range="-.7 .7" damping="12.3"/>
         <joint name="waist_pitch" axis="0 1 0" range="-.4 .9" damping="18.3"/>
         <joint name="waist_roll" axis="1 0 0" range="-.4 .4" damping="12.3"/>
-        <geom fromto="0 0 .08 0 0 .22" size="0.09"/>
+        <geom name="torso" fromto="0 0 .08 0 0 .22" size="0.09"/>
         <body name="head" pos="0 0 .34">
           <joint name="neck_yaw" axis="0 0 1" range="-1 1" damping="0.9"/>
           <joint name="neck_pitch" axis="0 1 0" range="-.5 1" damping="0.9"/>
@@ -59,7 +63,7 @@
           <joint name="r_sh_pitch" axis="0 -1 0" range="-0.5 2.2" damping="3.9"/>
           <joint name="r_sh_roll" axis="-1 0 0" range="-0.5 1.2" damping="3.9"/>
           <joint name="r_sh_yaw" axis="0 0 -1" range="-1 1" damping="2.1"/>
-          <geom fromto="0 0 0 0 0 -0.22" size="0.03"/>
+          <geom name="r_upper" fromto="0 0 0 0 0 -0.22" size="0.03"/>
           <body name="r_fore" pos="0 0 -0.22">
             <joint name="r_elbow" axis="0 -1 0" range="0 2.2" damping="2.7"/>
             <geom fromto="0 0 0 0 0 -0.19" size="0.025"/>
@@ -99,7 +103,7 @@
           <joint name="l_sh_pitch" axis="0 -1 0" range="-0.5 2.2" damping="3.9"/>
           <joint name="l_sh_roll" axis="1 0 0" range="-0.5 1.2" damping="3.9"/>
           <joint name="l_sh_yaw" axis="0 0 1" range="-1 1" damping="2.1"/>
-          <geom fromto="0 0 0 0 0 -0.22" size="0.03"/>
+          <geom name="l_upper" fromto="0 0 0 0 0 -0.22" size="0.03"/>
           <body name="l_fore" pos="0 0 -0.22">
             <joint name="l_elbow" axis="0 -1 0" range="0 2.2" damping="2.7"/>
             <geom fromto="0 0 0 0 0 -0.19" size="0.025"/>
@@ -178,6 +182,11 @@
       <geom name="ball" type="sphere" size="0.04" mass="0.08" contype="32" conaffinity="31" condim="6" friction="1.2 0.02 0.015" rgba=".9 .1 .1 1"/>
     </body>
   </worldbody>
+  <contact>
+    <!-- MuJoCo skips a body and its parent unless they are paired. -->
+    <pair geom1="r_upper" geom2="torso" condim="1"/>
+    <pair geom1="l_upper" geom2="torso" condim="1"/>
+  </contact>
   <tendon>
     <fixed name="r_thumb">
       <joint joint="r_thumb1" coef="0.7"/>

@@ -2,6 +2,7 @@
 
 import hashlib
 from importlib import resources
+from xml.etree.ElementTree import canonicalize
 
 import mujoco
 import numpy as np
@@ -19,6 +20,7 @@ SUBSTEPS = 5
 DECISIONS = 120
 RUNAWAY = 1e6
 """A state this large is a blow-up on its way to NaN."""
+NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 CUE_OFFSET_M = np.array([-0.12, 0.0, 0.05])
 
 
@@ -32,7 +34,7 @@ class LiftWorlds:
         self._body = Humanoid(self.batch)
         self.count = count
         self._split = split
-        self._last_sound = self.batch.state.copy()
+        self._before_step = self.batch.state.copy()
         self._ball = model.geom("ball").id
         self._ball_qpos = model.jnt_qposadr[model.body("ball").jntadr[0]]
         self._stand_half_height_m = model.geom("stand").size[2]
@@ -41,6 +43,7 @@ class LiftWorlds:
             for name in ("hand", "thumb", "index", "ring")
         } | {name: model.sensor(name).adr[0] for name in ("stand_ball", "stand_body")}
         self.batch.bind("actuator_force")
+        self._disabled = self.batch.expand("opt.disableflags")
         self._geoms = Geoms(
             model.geom_type,
             self.batch.expand("geom_size"),
@@ -54,7 +57,7 @@ class LiftWorlds:
         self._cue_rgb = np.zeros((count, EYE_PIXELS, EYE_PIXELS, 3), np.uint8)
         self._cue_depth_m = np.zeros((count, EYE_PIXELS, EYE_PIXELS), np.float32)
         self.spec = TaskSpec(
-            body=hashlib.sha256(xml.encode()).hexdigest()[:8],
+            body=hashlib.sha256(canonicalize(xml, strip_text=True).encode()).hexdigest()[:8],
             senses=self._body.senses,
             action_size=model.nu,
             decision_s=SUBSTEPS * model.opt.timestep,
@@ -85,11 +88,17 @@ class LiftWorlds:
     def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
         broken = np.zeros(len(active), bool)
         self._body.actuate(command)
-        self._last_sound[:] = self.batch.state
-        try:
-            self.batch.step(np.flatnonzero(active), SUBSTEPS)
-        except SimulationError as error:
-            broken[error.ids] = True
+        self._before_step[:] = self.batch.state
+        stand = self.batch.mocap_pos.copy()
+        # Only the last substep's sensors are ever read.
+        for substeps, disabled in ((SUBSTEPS - 1, NO_SENSORS), (1, 0)):
+            self._disabled[:] = self.model.opt.disableflags | disabled
+            try:
+                self.batch.step(np.flatnonzero(active & ~broken), substeps)
+            except SimulationError as error:
+                broken[error.ids] = True
+        # MuJoCo answers a blow-up with a silent reset, which shows as the stand having moved.
+        broken |= (self.batch.mocap_pos != stand).any((1, 2))
         broken |= ~(np.abs(self.batch.state) < RUNAWAY).all(1)
         truth = self.truth()
         self._decisions += active
@@ -133,6 +142,7 @@ class LiftWorlds:
         return lift_rules.Truth(
             pelvis_height_m=height_m,
             pelvis_cosine=cosine,
+            pelvis_speed_m_per_s=np.linalg.norm(batch.qvel[:, :3], axis=1),
             hand_distance_m=np.linalg.norm(to_hands, axis=2).min(1),
             rise_m=ball[:, 2] - self._rest_m,
             in_hand=found["hand"].any(1),
@@ -147,8 +157,8 @@ class LiftWorlds:
         return photograph(self._geoms, world, eye, target, size)
 
     def wreckage(self, world: int) -> dict[str, np.ndarray]:
-        before, after = self._last_sound[world], self.batch.state[world]
-        return {"state_before": before.copy(), "state_after": after.copy()}
+        """The `mjSTATE_INTEGRATION` vector, controls included, from which the step broke."""
+        return {"state": self._before_step[world].copy()}
 
     def state(self) -> State:
         return {name: array.copy() for name, array in self._arrays().items()}

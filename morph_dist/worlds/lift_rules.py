@@ -20,6 +20,7 @@ UTILITY = (
     UtilityChannel("grip", 10.0, "rate"),
     UtilityChannel("height", 30.0, "rate"),
     UtilityChannel("hold", 30.0, "rate"),
+    UtilityChannel("steady", 15.0, "rate"),
     UtilityChannel("stand_contact", -2.0, "rate"),
     UtilityChannel("effort", -1.0, "rate"),
 )
@@ -31,6 +32,7 @@ class Truth:
 
     pelvis_height_m: np.ndarray
     pelvis_cosine: np.ndarray
+    pelvis_speed_m_per_s: np.ndarray
     hand_distance_m: np.ndarray
     """From the ball's centre to the nearer hand's grasp point."""
     rise_m: np.ndarray
@@ -64,6 +66,7 @@ class Truth:
             self.gripped,
             self.gripped * self.rise_m / FULL_HEIGHT_M,
             self.holding,
+            self.holding * (1 - np.tanh(3 * self.pelvis_speed_m_per_s)),
             self.body_on_stand,
             self.effort,
         ]

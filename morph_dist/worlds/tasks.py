@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import gymnasium
+import mujoco
 
 from morph_dist.core.errors import MorphError, suggestion
 from morph_dist.core.protocols import Worlds
@@ -15,6 +16,11 @@ from morph_dist.worlds.gym import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 
 BUILT_IN = {"lift": LiftWorlds}
+
+# A blow-up is dumped in the run's folder, so MuJoCo need not leave its log in the current one.
+_LOG = mujoco.MjLogConfig.get()
+_LOG.logto_file = False
+_LOG.set()
 
 
 def make_worlds(task: str, count: int, split: Split = "train") -> Worlds:

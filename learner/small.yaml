@@ -1,0 +1,10 @@
+# Small, uncompiled networks that start at once, for trying a task out. The tests use it.
+network:
+  width: 32
+  core_size: 4
+learner:
+  batch_size: 32
+  model_batch_size: 8
+  learning_rate: 3e-3
+  precision: float32
+  compile: false

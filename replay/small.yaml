@@ -1,0 +1,5 @@
+# Little memory and an early start, for trying a task out. The tests use it.
+replay:
+  megabytes: 8
+  warmup_steps: 100
+  samples_per_insert: 4

@@ -1,0 +1,162 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+import morph_dist
+from morph_dist.cli.main import main
+from morph_dist.core.run import Run
+from tests.parts import ROOT, SMALL, fingerprint, train_small
+
+QUICK = ["--serial", "--steps", "200", "--config", *map(str, SMALL)]
+
+
+@pytest.fixture
+def morph(capfd):
+    def run(*arguments):
+        main([*map(str, arguments), "--json"])
+        return json.loads(capfd.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def refusal(capfd, tmp_path, monkeypatch):
+    """Runs a command that must be refused and change nothing, and gives its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        before = fingerprint(tmp_path), set(tmp_path.rglob("*/"))
+        with pytest.raises(SystemExit) as stop:
+            main([*map(str, arguments), "--json"])
+        out, error = capfd.readouterr()
+        assert (stop.value.code, out) == (2, "")
+        assert (fingerprint(tmp_path), set(tmp_path.rglob("*/"))) == before
+        return error
+
+    return run
+
+
+def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
+    status = morph("status", lift_run)
+    assert status == morph_dist.status(lift_run)
+    assert (status["state"], status["actors"], status["identities"]) == ("finished", 1, 0)
+    assert status["env_steps"] >= 700 > status["updates"] > 0
+    assert status["replay_steps"] > 600 and status["encoder_version"] == 0
+    assert status["reviews"] == 2 and status["release"] in (0, 1)
+
+    result = morph("eval", lift_run, "--episodes", 3, "--release", 0)
+    assert result == morph_dist.eval(lift_run, episodes=3, release=0)
+    assert (result["episodes"], result["successes"], result["success_rate"]) == (3, 0, 0)
+    assert result["mean_return"] > 0 and result["interval"] == pytest.approx([0, 0.5615], abs=1e-3)
+
+    doctor = morph("doctor")
+    assert doctor["extras"]["test"] and all(doctor["libraries"].values())
+
+
+def test_without_json_the_result_is_text(lift_run, capfd):
+    main(["status", str(lift_run)])
+    assert "Review at 0 steps: release 0 (the first release)" in capfd.readouterr().out
+
+
+def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = ["--learner.target-rate", 0.2, "--learner.batch_size", 16, "--seed", 5]
+    morph("train", "tests.toys:Chatty", *flags, *QUICK)
+    (tmp_path / "more.yaml").write_text("learner: {batch_size: 24, goal_rows: 2}")
+    flags = ["--serial", "--steps", 300, "--config", "more.yaml", "--learner.goal-rows", 4]
+    status = morph("train", "tests.toys:Chatty", *flags)
+    assert status["run"] == "runs/tests.toys-Chatty"
+    settings = Run(status["run"]).manifest().settings
+    learner = settings.learner
+    assert (settings.seed, learner.target_rate, learner.batch_size) == (5, 0.2, 24)
+    assert (learner.goal_rows, learner.compile) == (4, False)
+
+
+@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"], ids=["absent", "broken"])
+def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
+    script = "import sys, morph_dist.cli.main as m; m.main(); assert 'ray' not in sys.modules"
+    arguments = [
+        "train",
+        "tests.toys:Reach",
+        "--run",
+        tmp_path / "a b",
+        "--learner.compile",
+        "True",
+    ]
+    done = subprocess.run(
+        [sys.executable, "-c", script, *arguments, "--json", *QUICK],
+        cwd=ROOT,
+        env=os.environ | {"CXX": compiler},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["updates"] > 0
+    assert "uncompiled" in done.stderr
+    assert f"tensorboard --logdir '{tmp_path}/a b'" in done.stderr
+    assert "morph replay" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["Lift"], "Did you mean 'lift'"),
+        (["no.such:factory"], "cannot be imported"),
+        (["os:getcwd"], "gymnasium.Env"),
+        (["CartPole-v1"], "bounded Box"),
+        (["tests.toys:Unbounded"], "bounded Box"),
+        (["lift", "--learner.batchsize", 3], "batchsize"),
+        (["lift", "--learner.batch-size", 0], "learner.batch_size is 0"),
+        (["lift", "--actors", 0], "actors is 0"),
+        (["lift", "--minutes", -1], "minutes is -1"),
+        (["lift", "--minutes", "nan"], "minutes is nan"),
+        (["lift", "--steps", 0], "steps is 0"),
+        (["lift", "--replay.megabytes", 1], "two chunks"),
+        (["lift", "--replay.megabytes", 1e6], "memory"),
+        (["lift", "--config", "absent.yaml"], "absent.yaml"),
+    ],
+)
+def test_a_bad_train_is_refused(refusal, arguments, cause):
+    assert cause in refusal("train", *arguments)
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "run.json"])
+def test_a_folder_that_is_not_a_run_is_refused(refusal, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    for folder in (tmp_path, tmp_path / name):
+        assert "not a MORPH run" in refusal("train", "lift", "--run", folder)
+        assert "not a MORPH run" in refusal("status", folder)
+    assert "not a MORPH run" in refusal("eval", "absent")
+
+
+def test_an_incompatible_resume_is_refused(refusal, lift_copy):
+    assert "is a run of lift" in refusal("train", "Pendulum-v1", "--run", lift_copy)
+    assert "width is 32" in refusal("train", "lift", "--run", lift_copy, "--network.width", 64)
+    assert "seed is 0" in refusal("train", "lift", "--run", lift_copy, "--seed", 1)
+
+
+def test_a_changed_body_is_refused(refusal, tmp_path, monkeypatch):
+    train_small("tests.toys:Changeable", tmp_path, steps=1)
+    monkeypatch.setenv("TOY_BOUND", "7")
+    assert "in its body" in refusal("train", "tests.toys:Changeable", "--run", tmp_path)
+    assert "in its body" in refusal("eval", tmp_path)
+
+
+def test_a_bad_eval_or_replay_is_refused(refusal, lift_copy):
+    assert "no release 99" in refusal("eval", lift_copy, "--release", 99)
+    assert "episodes is 0" in refusal("eval", lift_copy, "--episodes", 0)
+    assert ".mp4 or .gif" in refusal("replay", lift_copy, "--video", lift_copy / "run.json")
+    both = ["--release", 0, "--checkpoint"]
+    assert "not both" in refusal("replay", lift_copy, "--video", "a.mp4", *both)
+
+
+def test_a_damaged_or_newer_run_is_named(refusal, lift_copy):
+    for name in ("checkpoints/000000/state.npz", "releases/000000/weights.safetensors"):
+        (lift_copy / name).write_bytes((lift_copy / name).read_bytes()[:999])
+    assert "weights.safetensors cannot be read" in refusal("eval", lift_copy, "--release", 0)
+    assert "state.npz cannot be read" in refusal("train", "lift", "--run", lift_copy)
+    (lift_copy / "run.json").write_text('{"morph_format": 2}')
+    assert "has format 2" in refusal("status", lift_copy)

@@ -1,0 +1,80 @@
+import itertools
+import os
+import signal
+
+import numpy as np
+import pytest
+
+import morph_dist
+from morph_dist.cluster.pool import SerialPool
+from morph_dist.core.run import Run
+from tests.parts import assert_same, train_small
+
+# The ring wraps, a chunk pays for more than one job of updates, and episodes end.
+BUSY = {"replay.megabytes": 1, "replay.samples_per_insert": 20}
+
+
+def contents(run):
+    checkpoint = Run(run).checkpoints.latest()
+    state = checkpoint.state()
+    del state["status"]["trained_s"]
+    return [checkpoint.weights(), state, checkpoint.replay_block(0)]
+
+
+@pytest.mark.parametrize("actors", [1, 2])
+def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, actors):
+    options = {"settings": BUSY | {"actor.worlds": 4 // actors}, "actors": actors}
+    train_small("lift", tmp_path / "unbroken", steps=700, **options)
+
+    train_small("lift", tmp_path / "broken", steps=130, **options)
+    submit = SerialPool.submit
+    for last_job in (1, 2, 3, 4):
+        jobs = itertools.count(1)
+
+        def interrupted(*job, jobs=jobs, last_job=last_job):
+            submit(*job)
+            if next(jobs) == last_job:
+                os.kill(os.getpid(), signal.SIGINT)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(SerialPool, "submit", interrupted)
+            train_small("lift", tmp_path / "broken", steps=700, **options)
+        assert morph_dist.status(tmp_path / "broken")["state"] == "stopped"
+    train_small("lift", tmp_path / "broken", steps=700, **options)
+    assert_same(contents(tmp_path / "broken"), contents(tmp_path / "unbroken"))
+
+
+def test_another_seed_gives_another_run(tmp_path):
+    for seed in (0, 1):
+        train_small("tests.toys:Reach", tmp_path / str(seed), steps=64, seed=seed)
+    (weights, _, rows), (other_weights, _, other_rows) = (contents(tmp_path / s) for s in "01")
+    assert not np.array_equal(
+        weights["critics.hidden_weight"], other_weights["critics.hidden_weight"]
+    )
+    assert set(rows["seed"]) & set(other_rows["seed"]) == {0}
+
+
+def test_a_gymnasium_run_restarts_its_open_episodes_and_joins_none(tmp_path):
+    for steps in (100, 200, 300):
+        status = train_small("tests.toys:Counter", tmp_path, steps=steps)
+    rows = contents(tmp_path)[2].reshape(-1, 23)
+    step, tag = rows["observation"].transpose(2, 0, 1)
+    goes_on = rows["acted"][:, :-1]
+    assert (np.diff(step)[goes_on] == 1).all() and (np.diff(tag)[goes_on] == 0).all()
+    assert status["updates"] == (status["env_steps"] - 100) * 4 // 32 // 8 * 8
+
+
+def test_a_finished_run_asked_for_the_same_steps_stays_as_it_is(lift_run, lift_copy):
+    status = train_small("lift", lift_copy, steps=700)
+    assert status["reviews"] == morph_dist.status(lift_run)["reviews"]
+    assert_same(contents(lift_copy), contents(lift_run))
+
+
+def test_worlds_that_go_nan_are_counted_and_dumped_and_never_reach_replay(tmp_path):
+    status = train_small("tests.toys:Exploding", tmp_path, steps=400)
+    dumps = sorted((tmp_path / "faults").iterdir())
+    assert status["faults"] > 100 == len(dumps)
+    assert np.load(dumps[0])["step"] == 2
+    rows = contents(tmp_path)[2]
+    assert all(np.isfinite(rows[name]).all() for name in rows.dtype.names)
+    assert rows["observation"][:, 0].max() == 2

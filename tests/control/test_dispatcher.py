@@ -1,0 +1,39 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from morph_dist.control.dispatcher import Dispatcher
+from morph_dist.control.networks import Networks
+from tests.parts import chunks_of, small_settings, spec_of
+
+
+def test_known_values():
+    requests, state = torch.tensor([0.5, 9, 1, -1]), torch.tensor([0, 0, -1, 1.0])
+    commands = Dispatcher(0.4, 0.6).command(requests, state)
+    torch.testing.assert_close(commands, torch.tensor([0.2, 0.4, -0.4, 0.4]))
+
+
+@given(st.lists(st.floats(-50, 50), max_size=20), st.floats(0.01, 1), st.floats(0.01, 2))
+def test_commands_stay_within_bounds_and_the_rate_limit(requests, gain, rate_limit):
+    state = torch.zeros(1)
+    for request in requests:
+        command = Dispatcher(gain, rate_limit).command(torch.tensor([request]), state)
+        assert command.abs() <= 1
+        assert (command - state).abs() <= rate_limit + 1e-6
+        state = command
+
+
+def test_the_learners_filter_matches_what_was_dispatched_in_value_and_derivative():
+    steps = np.concatenate([chunk.steps for chunk in chunks_of("lift", 2)])
+    request = torch.tensor(steps["request"], requires_grad=True)
+    state = torch.tensor(steps["filter_state"])
+    dispatcher = Networks(spec_of("lift"), small_settings().network).dispatcher
+    command = dispatcher.command(request, state)
+    np.testing.assert_array_equal(command.detach(), steps["command"])
+
+    command.sum().backward()
+    with torch.inference_mode():
+        above, below = (dispatcher.command(request.double() + d, state) for d in (1e-7, -1e-7))
+    np.testing.assert_allclose(request.grad, (above - below) / 2e-7, atol=1e-5)
+    assert request.grad.unique().tolist() == [0, np.float32(0.4)], "both regimes were met"

@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+
+import morph_dist
+from morph_dist import MorphError
+from morph_dist.learner import hardware
+from tests.parts import actor_and_learner, assert_same, train_small
+
+REACH = "tests.toys:Reach"
+
+
+def taught(changes=None, task=REACH, rounds=1):
+    actor, learner = actor_and_learner(task, changes)
+    paths = learner.warm_up()
+    chunks = [actor.collect(learner.networks.weights()).chunk for _ in range(8)]
+    return learner, chunks, learner.train(chunks, rounds), paths
+
+
+def test_a_tiny_task_is_learned(tmp_path):
+    train_small(REACH, tmp_path, steps=4000, settings={"replay.samples_per_insert": 12})
+    assert morph_dist.evaluate(tmp_path, episodes=20, release=0)["mean_return"] < 10
+    assert morph_dist.evaluate(tmp_path, episodes=20)["mean_return"] > 17
+
+
+def test_the_world_model_learns_and_its_tickets_show_it():
+    actor, learner = actor_and_learner(REACH, {"learner.model_every": 1})
+    chunks = [actor.collect(learner.networks.weights()).chunk for _ in range(8)]
+    later = actor.collect(learner.train(chunks, 200).weights).chunk
+    assert np.median(later.steps["score"]) < np.median(chunks[-1].steps["score"]) - 1
+
+
+def test_rule_4_only_real_experience_is_in_replay_and_the_goal_ring():
+    learner, chunks, _, _ = taught({"replay.megabytes": 2}, "lift", rounds=3)
+    real = {row.tobytes() for chunk in chunks for row in chunk.rows["observation"].reshape(-1, 153)}
+    goals = learner.goal_ring.rows[: learner.goal_ring.count]
+    assert len(goals) == 8
+    assert all(row.tobytes() in real for row in goals["observation"].reshape(-1, 153))
+    assert (goals["seed"] == goals["seed"][:, :1]).all()
+    sent = np.concatenate([chunk.rows.T.ravel() for chunk in chunks])
+    assert np.array_equal(learner.replay_block(0), sent)
+
+
+def test_goals_are_encoded_afresh_by_the_core_that_reads_them():
+    learner, _, lesson, _ = taught(rounds=2)
+    networks, count = learner.networks, learner.goal_ring.count
+    windows = networks.normaliser(torch.tensor(learner.goal_ring.rows["observation"][:count]))
+    expected = networks.core(windows).detach()
+    np.testing.assert_allclose(lesson.weights["goals.embeddings"][:count], expected)
+    assert not torch.allclose(learner.targets.goals.embeddings[:count], expected)
+
+
+def test_warming_up_changes_nothing():
+    cold, warm = (actor_and_learner(REACH)[1] for _ in range(2))
+    warm.warm_up()
+    assert_same(cold.state(), warm.state())
+    assert_same(cold.networks.weights(), warm.networks.weights())
+
+
+@pytest.mark.skipif(not hardware.compiler(), reason="needs a C++ compiler")
+def test_compiled_updates_match_uncompiled_ones():
+    _, _, plain, _ = taught()
+    _, _, compiled, paths = taught({"learner.compile": True})
+    assert paths["compiled"]
+    for tag in ("loss/critics", "loss/policies"):
+        np.testing.assert_allclose(compiled.samples[tag], plain.samples[tag], rtol=1e-2)
+
+
+def test_bf16_updates_stay_close_to_float32_ones():
+    _, _, plain, _ = taught()
+    _, _, half, paths = taught({"learner.precision": "bf16"})
+    assert paths["bf16"]
+    assert half.samples["loss/critics"] != plain.samples["loss/critics"]
+    np.testing.assert_allclose(
+        half.samples["loss/critics"], plain.samples["loss/critics"], rtol=0.1
+    )
+
+
+def test_weights_that_are_not_finite_never_leave_the_learner():
+    learner, *_ = taught()
+    learner.networks.critics.value_bias.detach().fill_(np.inf)
+    with pytest.raises(MorphError, match="diverged"):
+        learner.train([], 1)
