@@ -71,3 +71,14 @@ class Changeable(Reach):
 
 class Unbounded(Reach):
     action_space = Box(-np.inf, np.inf, (1,))
+
+
+class Unfilmable(Reach):
+    metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
+
+    def render(self):
+        raise RuntimeError("no display")
+
+
+def long_reach():
+    return gymnasium.wrappers.TimeLimit(Reach(), 5000)

@@ -17,6 +17,7 @@ from morph_dist.core.spec import TaskSpec
 from morph_dist.display.dashboard import Dashboard
 from morph_dist.display.progress import Progress
 from morph_dist.learner.learner import Lesson
+from morph_dist.perception.perceiver import ENCODER_VERSION
 from morph_dist.replay.limiter import Limiter
 from morph_dist.reviewer.reviewer import Finding
 
@@ -58,6 +59,7 @@ class Flow:
         if checkpoint := run.checkpoints.latest():
             self._restore(checkpoint)
         self.status.actors = settings.actors
+        self.status.encoder_version = ENCODER_VERSION
         self._weights: Weights = pool.call(LEARNER, "train", [], 0).weights
         self.dashboard = Dashboard(run.tensorboard, self.status.env_steps)
         self.meters = Meters([LEARNER, REVIEWER, *self._actors], self.status)
@@ -173,8 +175,8 @@ class Flow:
 
     def _take_finding(self, finding: Finding, candidate: Weights, then: Status) -> None:
         review = finding.review
-        record = {name: getattr(then, name) for name in ("env_steps", "updates", "trained_s")}
-        record |= plain(review)
+        provenance = ("env_steps", "updates", "trained_s", "encoder_version")
+        record = {name: getattr(then, name) for name in provenance} | plain(review)
         release = self._run.releases.add(candidate, record) if review.verdict.passed else None
         record["release"] = release
         self._run.add_review(record)

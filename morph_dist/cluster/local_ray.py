@@ -17,6 +17,8 @@ def start(processes: int) -> None:
     # off and so are usage statistics. Nothing here needs it, so it is never started.
     with (
         mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
+        # Under `uv run`, Ray would copy the current folder and install its packages afresh.
+        mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
         mock.patch.object(node.Node, "start_api_server"),
     ):
         ray.init(

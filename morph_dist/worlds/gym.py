@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 
 import gymnasium
+import mujoco
 import numpy as np
 from gymnasium.spaces import Box
 from PIL import Image
@@ -76,8 +77,8 @@ class GymWorlds:
     def picture(self, world: int, size: int) -> np.ndarray:
         """MuJoCo environments go through the ray caster, which needs no GL driver."""
         env = self._envs[world].unwrapped
-        if hasattr(env, "model") and hasattr(env, "data"):
-            model, data = env.model, env.data
+        model, data = getattr(env, "model", None), getattr(env, "data", None)
+        if model is not None and isinstance(data, mujoco.MjData):
             fields = (model.geom_size, data.geom_xpos, data.geom_xmat, 0.8 * model.geom_rgba[:, :3])
             geoms = Geoms(model.geom_type, *(field[None] for field in fields))
             target = data.subtree_com[1]
@@ -87,7 +88,7 @@ class GymWorlds:
         env.render_mode = "rgb_array"
         try:
             frame = np.asarray(env.render())
-        except gymnasium.error.DependencyNotInstalled as error:
+        except Exception as error:  # Whatever the renderer lacks, training must not end over it.
             raise MorphError(f"{self._name} cannot be filmed: {error}") from error
         return np.asarray(Image.fromarray(frame).resize((size, size)))
 
@@ -128,8 +129,15 @@ def _describe(name: str, env: gymnasium.Env) -> tuple[TaskSpec, Box]:
         senses=(Sense("observation", size, relations=size if size <= MAX_RELATIONS else 0),),
         action_size=int(np.prod(actions.shape)),
         decision_s=decision_s,
-        max_decisions=(env.spec and env.spec.max_episode_steps) or DEFAULT_DECISIONS,
+        max_decisions=_time_limit(env),
         discount_tau_s=DISCOUNT_DECISIONS * decision_s,
         utility=(UtilityChannel("reward", 1.0, "event", bounded=False),),
     )
     return spec, actions
+
+
+def _time_limit(env: gymnasium.Env) -> int:
+    """An environment that was never registered has no spec, so its wrapper is asked."""
+    if env.has_wrapper_attr("_max_episode_steps"):
+        return int(env.get_wrapper_attr("_max_episode_steps"))
+    return DEFAULT_DECISIONS

@@ -59,3 +59,11 @@ def test_replay_plays_the_episode_that_eval_counts(lift_run, tmp_path):
 def test_a_users_text_is_not_read_as_markup(capsys):
     Progress(quiet=False).say("runs/[bold]x[/red] :smile:")
     assert capsys.readouterr().err == "runs/[bold]x[/red] :smile:\n"
+
+
+def test_a_task_that_cannot_be_filmed_still_trains_and_leaves_an_old_video_alone(tmp_path):
+    assert train_small("tests.toys:Unfilmable", tmp_path / "run", steps=1)["state"] == "finished"
+    (tmp_path / "a.mp4").write_text("old")
+    with pytest.raises(morph_dist.MorphError, match="no display"):
+        morph_dist.replay(tmp_path / "run", tmp_path / "a.mp4")
+    assert (tmp_path / "a.mp4").read_text() == "old"

@@ -21,3 +21,7 @@ def test_gymnasiums_humanoid_steps_and_is_drawn_without_a_display():
     assert (worlds.spec.max_decisions, worlds.spec.decision_s) == (1000, 0.015)
     red, _, blue = worlds.picture(0, 64).astype(int).transpose(2, 0, 1)
     assert 30 < (red > blue + 20)[8:-8, 16:-16].sum() < 1000
+
+
+def test_a_factorys_own_time_limit_is_kept():
+    assert make_worlds("tests.toys:long_reach", 1).spec.max_decisions == 5000

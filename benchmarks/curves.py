@@ -1,0 +1,30 @@
+"""Draws the reviews of some runs against training time.
+
+python benchmarks/curves.py PICTURE RUN [RUN ...]
+"""
+
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+import morph_dist
+
+picture, *runs = sys.argv[1:]
+statuses = [morph_dist.status(run) for run in runs]
+tasks = list(dict.fromkeys(status["task"] for status in statuses))
+figure = Figure(figsize=(4.6 * len(tasks), 3), layout="constrained")
+panels = dict(zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True))
+for status in statuses:
+    reviews, axes = status["verdicts"], panels[status["task"]]
+    has_success = reviews[0]["evidence"]["success_rate"] is not None
+    measure = "success_rate" if has_success else "mean_return"
+    points = [(review["trained_s"] / 60, review["evidence"][measure]) for review in reviews]
+    released = [index for index, review in enumerate(reviews) if review["release"] is not None]
+    label = Path(status["run"]).name
+    axes.plot(*zip(*points, strict=True), marker="o", markersize=4, markevery=released, label=label)
+    axes.set(title=status["task"], ylabel=f"review {measure.replace('_', ' ')}")
+    axes.set_xlabel("minutes of training (dots are releases)")
+    axes.grid(True, alpha=0.3)
+    axes.legend(loc="lower right")
+figure.savefig(picture, dpi=110)

@@ -1,0 +1,53 @@
+"""Times the actor and the learner alone, each on one core, at the usual size and at ten times it.
+
+python benchmarks/roles.py RUN
+
+The actor plays RUN's latest release, because a policy that grasps makes more contacts to solve.
+"""
+
+import sys
+import time
+
+from morph_dist.cluster.assembly import build_actor, build_learner
+from morph_dist.core.presets import override
+from morph_dist.core.run import Run
+from morph_dist.perception.perceiver import with_perception
+from morph_dist.worlds.tasks import make_worlds
+
+run = Run(sys.argv[1])
+manifest = run.manifest()
+spec = with_perception(make_worlds(manifest.task, 1).spec)
+_, weights = run.releases.load(None)
+
+
+def time_actor(worlds: int, count: int):
+    settings = override(manifest.settings, {"actor.worlds": worlds})
+    actor = build_actor(manifest.task, spec, settings, 0)
+    actor.collect(weights)
+    began = time.perf_counter()
+    chunks = [actor.collect(weights).chunk for _ in range(count)]
+    rate = sum(chunk.step_count for chunk in chunks) / (time.perf_counter() - began)
+    print(f"actor, {worlds} worlds: {rate:,.0f} decisions/s")
+    return chunks
+
+
+def time_learner(chunk, changes: dict):
+    learner = build_learner(spec, override(manifest.settings, changes))
+    paths = learner.warm_up()
+    began = time.perf_counter()
+    copies = learner.store.capacity // chunk.rows.size + 1
+    for number in range(copies):
+        learner.store.insert(type(chunk)(0, number, chunk.overlap, chunk.rows))
+    inserts = copies * chunk.step_count / (time.perf_counter() - began)
+    began = time.perf_counter()
+    updates = int(learner.train([], 30).weights["version"])
+    rate = updates / (time.perf_counter() - began)
+    print(f"learner, {changes}, {paths}: {rate:.0f} updates/s, {inserts:,.0f} steps inserted/s")
+
+
+worlds, megabytes = manifest.settings.actor.worlds, manifest.settings.replay.megabytes
+sample = time_actor(worlds, 10)[-1]
+time_actor(10 * worlds, 2)
+time_learner(sample, {})
+time_learner(sample, {"learner.compile": False})
+time_learner(sample, {"replay.megabytes": 10 * megabytes})
