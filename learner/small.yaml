@@ -6,5 +6,6 @@ learner:
   batch_size: 32
   model_batch_size: 8
   learning_rate: 3e-3
+  candidate_rate: 0.1
   precision: float32
   compile: false

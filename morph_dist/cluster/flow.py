@@ -53,14 +53,14 @@ class Flow:
         self._best = run.releases.best()
         self._waiting_chunks: list[Chunk] = []
         self._actor_states: dict[str, State] = {}
-        # For each role at work, the weights that it was given and the counters at that time.
-        self._jobs: dict[str, tuple[Weights, Status]] = {}
+        # For each role at work, the newest lesson and the counters when its job began.
+        self._jobs: dict[str, tuple[Lesson, Status]] = {}
         self.status = Status()
         if checkpoint := run.checkpoints.latest():
             self._restore(checkpoint)
         self.status.actors = settings.actors
         self.status.encoder_version = ENCODER_VERSION
-        self._weights: Weights = pool.call(LEARNER, "train", [], 0).weights
+        self._lesson: Lesson = pool.call(LEARNER, "train", [], 0)
         self.dashboard = Dashboard(run.tensorboard, self.status.env_steps)
         self.meters = Meters([LEARNER, REVIEWER, *self._actors], self.status)
 
@@ -74,7 +74,7 @@ class Flow:
             self._start_review(film=self._reviews % FILM_EVERY == 0)
         for actor in self._actors:
             if self._pool.is_free(actor) and self._may_collect(step_limit):
-                self._start(actor, "collect", self._weights)
+                self._start(actor, "collect", self._lesson.weights)
         if not self._jobs:
             return False
         self._receive()
@@ -97,7 +97,7 @@ class Flow:
         }
         starts = learner["store"]["block_starts"]
         blocks = ((start, self._pool.call(LEARNER, "replay_block", start)) for start in starts)
-        self._run.checkpoints.add(self._weights, state, blocks)
+        self._run.checkpoints.add(self._lesson.weights, state, blocks)
 
     def review_last(self) -> None:
         """Review the weights that the run ends with, unless that has been done."""
@@ -126,7 +126,7 @@ class Flow:
         return has_room and self.status.env_steps + under_way < step_limit
 
     def _start(self, role: str, method: str, *arguments: object) -> None:
-        self._jobs[role] = self._weights, dataclasses.replace(self.status)
+        self._jobs[role] = self._lesson, dataclasses.replace(self.status)
         self.meters.began(role)
         self._pool.submit(role, method, *arguments)
 
@@ -136,7 +136,7 @@ class Flow:
         self._start(LEARNER, "train", chunks, rounds)
 
     def _start_review(self, film: bool) -> None:
-        self._start(REVIEWER, "review", self._weights, self._best, film)
+        self._start(REVIEWER, "review", self._lesson.candidate, self._best, film)
 
     def _finish_jobs(self) -> None:
         while self._jobs:
@@ -145,19 +145,19 @@ class Flow:
     def _receive(self) -> None:
         for role, result in self._pool.finished(POLL_S):
             self.meters.ended(role)
-            weights, then = self._jobs.pop(role)
+            lesson, then = self._jobs.pop(role)
             age = [self.status.updates - then.updates]
             if role == LEARNER:
                 self._take_lesson(result)
             elif role == REVIEWER:
-                self._take_finding(result, weights, then)
+                self._take_finding(result, lesson.candidate, then)
                 self.dashboard.add({"weight_age/reviewer": age})
             else:
                 self._take_harvest(result)
                 self.dashboard.add({"weight_age/actor": age})
 
     def _take_lesson(self, lesson: Lesson) -> None:
-        self._weights = lesson.weights
+        self._lesson = lesson
         self.status.updates = int(lesson.weights["version"])
         self.status.replay_steps = lesson.replay_steps
         self.dashboard.add(lesson.samples)

@@ -23,7 +23,7 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
 class ActorSettings:
     """How experience is collected."""
 
-    worlds: int = within(32, 1, 4096, fixed=True)
+    worlds: int = within(64, 1, 4096, fixed=True)
     """Worlds in each actor."""
     chunk_steps: int = within(48, 1, 4096)
     """Decisions of each world in one message to replay."""
@@ -35,7 +35,7 @@ class ReplaySettings:
 
     megabytes: float = within(1000.0, 1, 1e6, fixed=True)
     """The most memory that stored steps may take."""
-    samples_per_insert: float = within(10.0, 0.01, 4096)
+    samples_per_insert: float = within(12.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected."""
     warmup_steps: int = within(5000, 1, 1e9)
     """Steps collected before the first update."""
@@ -74,6 +74,9 @@ class LearnerSettings:
     utility, and 1 elsewhere."""
     target_rate: float = within(0.05, 1e-6, 1)
     """How far the target networks move at each policy update."""
+    candidate_rate: float = within(0.005, 1e-6, 1)
+    """How far the motor policy that is reviewed moves to the trained one at each policy update.
+    Averaging takes out the jitter of single updates. 1 turns it off."""
     policy_every: int = within(2, 1, 1000)
     """Critic updates for each policy update."""
     entropy_target: float = within(-0.5, -10, 0.69)

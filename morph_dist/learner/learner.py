@@ -32,9 +32,16 @@ class Lesson:
     """The result of one call to `train`."""
 
     weights: Weights
+    """To explore with."""
+    averaged: Weights
+    """Those that a candidate for review has in their place."""
     replay_steps: int
     samples: dict[str, list[float]]
     """Values for the dashboard, by tag."""
+
+    @property
+    def candidate(self) -> Weights:
+        return self.weights | self.averaged
 
 
 class Learner:
@@ -53,6 +60,7 @@ class Learner:
         self.goal_ring = GoalRing(self._dtype, networks.settings.window, store.capacity)
         slow = copy.deepcopy((networks.core, networks.goals, networks.critics))
         self.targets = losses.Targets(*slow)
+        self._averaged = nn.ModuleDict({"motor_policy": copy.deepcopy(networks.motor_policy)})
         first = torch.tensor(math.log(FIRST_TEMPERATURE), device=self._device)
         self._log_temperature = nn.Parameter(first)
         policies = [*networks.goal_policy.parameters(), *networks.motor_policy.parameters()]
@@ -101,7 +109,7 @@ class Learner:
             )
         samples = {tag: torch.stack(values).tolist() for tag, values in self._figures.items()}
         self._figures.clear()
-        return Lesson(weights, self.store.steps, samples)
+        return Lesson(weights, to_arrays(self._averaged.state_dict()), self.store.steps, samples)
 
     def state(self) -> State:
         """All but the weights and the store's rows."""
@@ -111,6 +119,7 @@ class Learner:
         }
         return {
             "targets": to_arrays(self.targets.state_dict()),
+            "averaged": to_arrays(self._averaged.state_dict()),
             "log_temperature": self._log_temperature.item(),
             "moments": moments,
             "goal_ring": self.goal_ring.state(),
@@ -121,6 +130,7 @@ class Learner:
     def restore(self, weights: Weights, state: State) -> None:
         self.networks.adopt(weights)
         self.targets.load_state_dict(to_tensors(state["targets"]))
+        self._averaged.load_state_dict(to_tensors(state["averaged"]))
         self._log_temperature.detach().fill_(state["log_temperature"])
         for name, optimiser in self._optimisers.items():
             moments = dict(enumerate(map(to_tensors, state["moments"][name])))
@@ -161,7 +171,8 @@ class Learner:
                 self._optimisers["policies"].step()
                 _follow(targets.critics, networks.critics, settings.target_rate)
         followings = settings.model_every / settings.policy_every
-        _follow(targets.core, networks.core, 1 - (1 - settings.target_rate) ** followings)
+        _follow(targets.core, networks.core, settings.target_rate, followings)
+        _follow(self._averaged, networks.motor_policy, settings.candidate_rate, followings)
 
     def _update_model(self) -> None:
         settings, optimiser = self._settings, self._optimisers["model"]
@@ -234,5 +245,6 @@ def _parameters(optimiser: torch.optim.Optimizer) -> list[Tensor]:
 
 
 @torch.no_grad()
-def _follow(target: nn.Module, online: nn.Module, rate: float) -> None:
-    torch._foreach_lerp_(list(target.parameters()), list(online.parameters()), rate)
+def _follow(target: nn.Module, online: nn.Module, rate: float, times: float = 1) -> None:
+    share = 1 - (1 - rate) ** times
+    torch._foreach_lerp_(list(target.parameters()), list(online.parameters()), share)

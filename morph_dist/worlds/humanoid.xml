@@ -5,9 +5,6 @@
   stable at 10 ms and much cheaper than the implicit integrators. The solver converges in a few
   iterations from cold, so testing a warm start costs more than it saves.
 
-  The ball has rolling friction so that it rests on the stand. The hands have priority, so it has
-  none against them.
-
   Collision bits: 1 trunk, 2 right arm, 4 left arm, 8 right leg, 16 left leg, 32 ball. Each part
   collides with every part but itself. -->
   <compiler angle="radian"/>
@@ -24,14 +21,14 @@
       <geom contype="2" conaffinity="29"/>
       <default class="r_hand">
         <joint armature="0.002" damping="0.05" stiffness="0.1" springref="0.1"/>
-        <geom priority="1" condim="4" friction="1.2 0.02 0.001"/>
+        <geom condim="4" friction="1.2 0.02 0.001"/>
       </default>
     </default>
     <default class="l_arm">
       <geom contype="4" conaffinity="27"/>
       <default class="l_hand">
         <joint armature="0.002" damping="0.05" stiffness="0.1" springref="0.1"/>
-        <geom priority="1" condim="4" friction="1.2 0.02 0.001"/>
+        <geom condim="4" friction="1.2 0.02 0.001"/>
       </default>
     </default>
     <default class="r_leg">

@@ -138,11 +138,14 @@ class LiftWorlds:
         ball = batch.geom_xpos[:, self._ball]
         to_hands = batch.site_xpos[:, self._body.hands] - ball[:, None]
         found = {name: batch.sensordata[:, at] > 0 for name, at in self._contacts.items()}
+        to_eyes = batch.cam_xpos.mean(1) - ball
+        backward = batch.cam_xmat[:, 0, 2::3]
         height_m, cosine = self._body.posture()
         return lift_rules.Truth(
             pelvis_height_m=height_m,
             pelvis_cosine=cosine,
             pelvis_speed_m_per_s=np.linalg.norm(batch.qvel[:, :3], axis=1),
+            gaze_cosine=(to_eyes * backward).sum(1) / np.linalg.norm(to_eyes, axis=1),
             hand_distance_m=np.linalg.norm(to_hands, axis=2).min(1),
             rise_m=ball[:, 2] - self._rest_m,
             in_hand=found["hand"].any(1),

@@ -12,9 +12,12 @@ FULL_HEIGHT_M = 0.06
 DROP_M = 0.1
 FALLEN_HEIGHT_M = 0.5
 FALLEN_COSINE = 0.6
+AVERTED_COSINE = 0.5
+WATCHING_COSINE = 0.9
 
 UTILITY = (
     UtilityChannel("upright", 2.0, "rate"),
+    UtilityChannel("gaze", 5.0, "rate"),
     UtilityChannel("near", 10.0, "rate"),
     UtilityChannel("close", 10.0, "rate"),
     UtilityChannel("grip", 10.0, "rate"),
@@ -33,6 +36,8 @@ class Truth:
     pelvis_height_m: np.ndarray
     pelvis_cosine: np.ndarray
     pelvis_speed_m_per_s: np.ndarray
+    gaze_cosine: np.ndarray
+    """Of the angle between the eyes' axis and the way to the ball."""
     hand_distance_m: np.ndarray
     """From the ball's centre to the nearer hand's grasp point."""
     rise_m: np.ndarray
@@ -61,6 +66,7 @@ class Truth:
         """`[world, channel]`, in the order of UTILITY."""
         channels = [
             self.pelvis_cosine,
+            (self.gaze_cosine - AVERTED_COSINE) / (WATCHING_COSINE - AVERTED_COSINE),
             1 - np.tanh(3 * self.hand_distance_m),
             1 - np.tanh(15 * self.hand_distance_m),
             self.gripped,

@@ -12,6 +12,7 @@ HELD = {
     "pelvis_height_m": 0.68,
     "pelvis_cosine": 1.0,
     "pelvis_speed_m_per_s": 0.0,
+    "gaze_cosine": 1.0,
     "hand_distance_m": 0.0,
     "rise_m": 0.021,
     "in_hand": True,
