@@ -17,13 +17,13 @@ WATCHING_COSINE = 0.9
 
 UTILITY = (
     UtilityChannel("upright", 2.0, "rate"),
-    UtilityChannel("gaze", 5.0, "rate"),
     UtilityChannel("near", 10.0, "rate"),
     UtilityChannel("close", 10.0, "rate"),
     UtilityChannel("grip", 10.0, "rate"),
     UtilityChannel("height", 30.0, "rate"),
     UtilityChannel("hold", 30.0, "rate"),
-    UtilityChannel("steady", 15.0, "rate"),
+    UtilityChannel("steady", 10.0, "rate"),
+    UtilityChannel("gaze", 10.0, "rate"),
     UtilityChannel("stand_contact", -2.0, "rate"),
     UtilityChannel("effort", -1.0, "rate"),
 )
@@ -63,16 +63,21 @@ class Truth:
         return fallen | dropped
 
     def readings(self) -> np.ndarray:
-        """`[world, channel]`, in the order of UTILITY."""
+        """`[world, channel]`, in the order of UTILITY.
+
+        Steadiness and gaze count only during a hold. Earned sooner, they make standing still worth
+        more than the risk of leaning in.
+        """
+        watching = (self.gaze_cosine - AVERTED_COSINE) / (WATCHING_COSINE - AVERTED_COSINE)
         channels = [
             self.pelvis_cosine,
-            (self.gaze_cosine - AVERTED_COSINE) / (WATCHING_COSINE - AVERTED_COSINE),
             1 - np.tanh(3 * self.hand_distance_m),
             1 - np.tanh(15 * self.hand_distance_m),
             self.gripped,
             self.gripped * self.rise_m / FULL_HEIGHT_M,
             self.holding,
             self.holding * (1 - np.tanh(3 * self.pelvis_speed_m_per_s)),
+            self.holding * watching.clip(0, 1),
             self.body_on_stand,
             self.effort,
         ]
