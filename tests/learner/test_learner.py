@@ -50,6 +50,16 @@ def test_goals_are_encoded_afresh_by_the_core_that_reads_them():
     assert not torch.allclose(learner.targets.goals.embeddings[:count], expected)
 
 
+def test_a_candidate_differs_from_the_trained_weights_by_its_averaged_motor_policy():
+    name, changes = "motor_policy.head.weight", {"learner.candidate_rate": 0.5}
+    first = taught(changes, rounds=0)[2].weights[name]
+    lesson = taught(changes, rounds=1)[2]
+    expected = first / 16 + lesson.weights[name] * 15 / 16
+    np.testing.assert_allclose(lesson.candidate[name], expected, atol=1e-7)
+    moved = (n for n, array in lesson.weights.items() if (array != lesson.candidate[n]).any())
+    assert {n.split(".")[0] for n in moved} == {"motor_policy"}
+
+
 def test_warming_up_changes_nothing():
     cold, warm = (actor_and_learner(REACH)[1] for _ in range(2))
     warm.warm_up()

@@ -64,6 +64,14 @@ def test_a_fall_or_a_drop_after_the_hold_is_no_success(ending):
     assert not succeeds((60, {}), (1, ending))
 
 
+def test_standing_and_watching_earn_nothing_that_belongs_to_a_hold():
+    worlds = started([0, 1])
+    utility = rest(worlds).utility[0]
+    earned = {channel.name for channel, u in zip(lift_rules.UTILITY, utility, strict=True) if u > 1e-3}
+    assert earned == {"upright", "near"}
+    assert (worlds.truth().gaze_cosine > 0.85).all()
+
+
 def test_at_rest_it_stands_until_the_time_limit_and_does_not_succeed():
     worlds = started([0, 1])
     outcomes = [rest(worlds) for _ in range(120)]
