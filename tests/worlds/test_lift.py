@@ -67,7 +67,9 @@ def test_a_fall_or_a_drop_after_the_hold_is_no_success(ending):
 def test_standing_and_watching_earn_nothing_that_belongs_to_a_hold():
     worlds = started([0, 1])
     utility = rest(worlds).utility[0]
-    earned = {channel.name for channel, u in zip(lift_rules.UTILITY, utility, strict=True) if u > 1e-3}
+    earned = {
+        channel.name for channel, u in zip(lift_rules.UTILITY, utility, strict=True) if u > 1e-3
+    }
     assert earned == {"upright", "near"}
     assert (worlds.truth().gaze_cosine > 0.85).all()
 
