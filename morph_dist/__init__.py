@@ -9,10 +9,12 @@ from morph_dist.core.errors import MorphError
 importlib.import_module("morph_dist.replay")
 
 from morph_dist.verbs.doctor import doctor  # noqa: E402
+from morph_dist.verbs.pin import pin  # noqa: E402
 from morph_dist.verbs.play import evaluate, replay  # noqa: E402
+from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
 from morph_dist.verbs.train import train  # noqa: E402
 
 eval = evaluate
 
-__all__ = ["MorphError", "doctor", "evaluate", "replay", "status", "train"]
+__all__ = ["MorphError", "doctor", "evaluate", "pin", "replay", "scale", "status", "train"]

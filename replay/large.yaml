@@ -1,3 +1,3 @@
-# About six million steps of lift. Two checkpoints are kept, so allow three times this on disk.
+# About six million steps of lift. Checkpoints take a little more than this on disk.
 replay:
   megabytes: 8000

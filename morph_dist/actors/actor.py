@@ -1,7 +1,7 @@
 """The actor: many worlds, one scored chunk at a time."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,8 +9,16 @@ from morph_dist.actors.escrow import Escrow
 from morph_dist.control.agent import Agent, Decision
 from morph_dist.control.networks import Networks
 from morph_dist.control.threads import threads
-from morph_dist.core.protocols import Outcome, State, Worlds
-from morph_dist.core.records import Chunk, Controller, SenseStatus, Span, Weights, step_dtype
+from morph_dist.core.protocols import Outcome, State, Store, Worlds
+from morph_dist.core.records import (
+    Chunk,
+    Controller,
+    Digest,
+    SenseStatus,
+    Span,
+    Weights,
+    step_dtype,
+)
 from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
 from morph_dist.core.settings import ActorSettings
 from morph_dist.core.spec import SPLITS
@@ -21,7 +29,8 @@ from morph_dist.perception.perceiver import ENCODER_VERSION
 class Harvest:
     """A chunk, and what people want to know about how it went."""
 
-    chunk: Chunk
+    chunk: Chunk | Digest
+    """Only its digest, if the chunk has gone straight to replay."""
     samples: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     """Values for the dashboard, by tag."""
     faults: list[dict[str, np.ndarray]] = field(default_factory=list)
@@ -38,6 +47,7 @@ class Actor:
         span: Span,
         seed: int,
     ) -> None:
+        """`index` picks the episodes and names the chunks. No two actors of a run share one."""
         self._index = index
         self._worlds = worlds
         self._spec = networks.spec
@@ -57,23 +67,29 @@ class Actor:
         self._sense(np.ones(worlds.count, bool))
 
     @threads(1)
-    def collect(self, weights: Weights) -> Harvest:
+    def collect(self, weights: Weights, store: Store | None = None) -> Harvest:
+        """A write to `store` that fails is never tried again, so no chunk is stored twice."""
         self._agent.networks.adopt(weights)
         overlap = len(self._tail)
         shape = (overlap + self._chunk_steps, self._worlds.count)
         rows: np.ndarray = np.zeros(shape, self._tail.dtype)
         rows["score"] = np.nan
         rows[:overlap] = self._tail
-        harvest = Harvest(Chunk(self._index, self._chunks, overlap, rows))
+        chunk = Chunk(self._index, self._chunks, overlap, rows)
+        harvest = Harvest(chunk)
         for row in rows[overlap:]:
             self._control_step(row, harvest)
         self._stamp(rows[overlap:])
         self._tail[:] = rows[-overlap:]
         self._chunks += 1
-        return harvest
+        if store is None:
+            return harvest
+        store.insert(chunk)
+        return replace(harvest, chunk=chunk.digest(self._agent.networks.settings.window))
 
     def state(self) -> State:
         return {
+            "index": self._index,
             "chunks": self._chunks,
             "random": self._random.bit_generator.state,
             "worlds": self._worlds.state(),

@@ -30,6 +30,8 @@ class Train(Command):
     """Stop once the run has this many steps in all, rounded up to a chunk."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Later files override earlier ones, and flags override them all."""
+    address: str | None = None
+    """A Ray cluster's HOST:PORT, or auto. Run it on one of the cluster's nodes."""
     serial: bool = False
     """Run every role in this process, reproducibly, without Ray."""
     settings: Annotated[FlagConversionOff[Settings], arg(name="")] = field(default_factory=Settings)
@@ -41,6 +43,28 @@ class Status(Command):
 
     run: Positional[Path]
     """The run's folder."""
+
+
+@dataclass(frozen=True)
+class Scale(Command):
+    """Change a live run's number of actors."""
+
+    run: Positional[Path]
+    """The run's folder."""
+    actors: Positional[int]
+    """How many there should be."""
+
+
+@dataclass(frozen=True)
+class Pin(Command):
+    """Keep a release from being pruned."""
+
+    run: Positional[Path]
+    """The run's folder."""
+    release: Positional[int]
+    """The release's number."""
+    remove: bool = False
+    """Take the pin off."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ from morph_dist.verbs.train import base_settings, run_for
 VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Train: morph_dist.train,
     commands.Status: morph_dist.status,
+    commands.Scale: morph_dist.scale,
+    commands.Pin: morph_dist.pin,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
     commands.Doctor: morph_dist.doctor,

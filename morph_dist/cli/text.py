@@ -4,14 +4,19 @@ from typing import Any
 
 from morph_dist.core.reviews import headline
 
-SHOWN_VERDICTS = 5
+SHOWN = 5
+_LISTED = ("verdicts", "incidents", "roles")
 
 
 def describe(result: dict[str, Any]) -> str:
-    figures = {name: value for name, value in result.items() if name != "verdicts"}
+    figures = {name: value for name, value in result.items() if name not in _LISTED}
     width = max(map(len, figures))
     lines = [f"{name:<{width}}  {_text(value)}" for name, value in figures.items()]
-    lines += map(headline, result.get("verdicts", [])[-SHOWN_VERDICTS:])
+    lines += map(headline, result.get("verdicts", [])[-SHOWN:])
+    lines += result.get("incidents", [])[-SHOWN:]
+    if result.get("state") == "running":
+        for role, place in result["roles"].items():
+            lines.append(f"{role} is process {place['pid']} on {place['host']}")
     return "\n".join(lines)
 
 

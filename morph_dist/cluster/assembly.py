@@ -1,6 +1,6 @@
 """Builds each role from a task and the settings, in whichever process will run it."""
 
-import os
+import contextlib
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,54 +8,23 @@ from typing import Any
 from morph_dist.actors.actor import Actor
 from morph_dist.control.episodes import MOST_WORLDS
 from morph_dist.control.networks import Networks
-from morph_dist.core.errors import MorphError
+from morph_dist.core.protocols import Store
 from morph_dist.core.records import step_dtype
 from morph_dist.core.seeds import Purpose, episode_seeds
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.learner.hardware import check_device
 from morph_dist.learner.learner import Learner
-from morph_dist.replay.ring import Ring, ring_rows
+from morph_dist.perception.perceiver import with_perception
+from morph_dist.replay.ring import Ring, replay_rows
 from morph_dist.reviewer.reviewer import Reviewer
 from morph_dist.worlds.tasks import make_worlds
 
-LEARNER = "learner"
-REVIEWER = "reviewer"
 
-Factories = dict[str, Callable[[], Any]]
-
-
-def actor_names(settings: Settings) -> list[str]:
-    return [f"actor {index}" for index in range(settings.actors)]
-
-
-def factories(task: str, spec: TaskSpec, settings: Settings) -> Factories:
-    """What builds each role, by its name."""
-    roles: Factories = {
-        LEARNER: partial(build_learner, spec, settings),
-        REVIEWER: partial(build_reviewer, task, spec, settings),
-    }
-    for index, name in enumerate(actor_names(settings)):
-        roles[name] = partial(build_actor, task, spec, settings, index)
-    return roles
-
-
-def check_buildable(spec: TaskSpec, settings: Settings) -> None:
-    """Refuse, before anything is written, settings that the roles could not run with."""
-    check_device(settings.learner.device)
-    machine_megabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e6
-    if settings.replay.megabytes > machine_megabytes:
-        raise MorphError(
-            f"replay.megabytes is {settings.replay.megabytes:,.0f}, and this machine has "
-            f"{machine_megabytes:,.0f} of memory. Lower it."
-        )
-    chunk_rows = settings.actor.worlds * (settings.actor.chunk_steps + settings.span.overlap)
-    capacity = ring_rows(settings.replay, step_dtype(spec))
-    if capacity < 2 * chunk_rows:
-        raise MorphError(
-            f"replay.megabytes holds {capacity:,} steps, and two chunks need {2 * chunk_rows:,}. "
-            "Raise it, or lower actor.worlds or actor.chunk_steps."
-        )
+def spec_of(task: str) -> TaskSpec:
+    """The task as the networks see it."""
+    with contextlib.closing(make_worlds(task, 1)) as worlds:
+        return with_perception(worlds.spec)
 
 
 def build_actor(task: str, spec: TaskSpec, settings: Settings, index: int) -> Actor:
@@ -65,9 +34,17 @@ def build_actor(task: str, spec: TaskSpec, settings: Settings, index: int) -> Ac
 
 
 def build_learner(spec: TaskSpec, settings: Settings) -> Learner:
+    check_device(settings.learner.device)
     networks = Networks(spec, settings.network, settings.seed)
-    store = Ring(settings.replay, step_dtype(spec), settings.span, settings.seed)
-    return Learner(networks, store, settings.learner, settings.span, settings.seed)
+    store = shard_factory(spec, settings, 0)() if settings.replay.is_embedded else None
+    rows = replay_rows(settings.replay, step_dtype(spec))
+    return Learner(networks, store, rows, settings.learner, settings.span, settings.seed)
+
+
+def build_warm_learner(spec: TaskSpec, settings: Settings) -> Learner:
+    learner = build_learner(spec, settings)
+    learner.warm_up()
+    return learner
 
 
 def build_reviewer(task: str, spec: TaskSpec, settings: Settings) -> Reviewer:
@@ -79,3 +56,18 @@ def build_reviewer(task: str, spec: TaskSpec, settings: Settings) -> Reviewer:
         seeds=episode_seeds(Purpose.REVIEW, settings.seed, count),
         settings=settings.reviewer,
     )
+
+
+def shard_factory(spec: TaskSpec, settings: Settings, shard: int) -> Callable[[], Any]:
+    """It names nothing in this module, so that a shard's process never loads PyTorch."""
+    if settings.replay.store == "ring":
+        return partial(Ring, settings.replay, step_dtype(spec), settings.span, settings.seed, shard)
+    from morph_dist.replay.reverb_server import ReverbServer
+
+    return partial(ReverbServer, settings, step_dtype(spec))
+
+
+def reverb_at(address: str, spec: TaskSpec, settings: Settings) -> Store:
+    from morph_dist.replay.reverb_store import ReverbStore
+
+    return ReverbStore(address, settings, step_dtype(spec))

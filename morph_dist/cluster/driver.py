@@ -1,127 +1,153 @@
 """One spell of training: start the roles, keep them going, save, and stop."""
 
 import contextlib
-import math
-import signal
+import dataclasses
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
 
-from morph_dist.cluster.assembly import LEARNER, factories
+from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.flow import Flow
-from morph_dist.cluster.pool import Pool, SerialPool
-from morph_dist.core.run import Manifest, Run
-from morph_dist.core.settings import Settings
+from morph_dist.cluster.ledger import Ledger
+from morph_dist.cluster.needs import LEARNER, check_machine
+from morph_dist.cluster.pool import Lost, Pool, SerialPool
+from morph_dist.cluster.saver import Saver
+from morph_dist.cluster.signals import stop_requests
+from morph_dist.core.errors import MorphError
+from morph_dist.core.run import Manifest, Run, Status
+from morph_dist.core.settings import RecoverySettings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.display.progress import Progress
+from morph_dist.perception.perceiver import ENCODER_VERSION
 
 REPORT_S = 5.0
 
 
-def drive(
-    run: Run,
-    manifest: Manifest,
-    spec: TaskSpec,
-    serial: bool,
-    seconds: float,
-    step_limit: float,
-    progress: Progress,
-) -> None:
+@dataclass(frozen=True)
+class Plan:
+    """Where this spell runs, and for how long."""
+
+    serial: bool
+    address: str | None
+    seconds: float
+    step_limit: float
+
+
+def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Progress) -> None:
     """Train until either limit is reached. A stop signal saves, then raises KeyboardInterrupt."""
     launched = time.monotonic()
     settings = manifest.settings
-    with contextlib.closing(_pool(manifest.task, spec, settings, serial)) as pool:
-        paths = pool.call(LEARNER, "warm_up")
-        flow = Flow(run, pool, spec, settings, progress)
+    checkpoint = run.checkpoints.latest()
+    state = checkpoint.state if checkpoint else {}
+    status = Status(**state.get("status", {}) | {"encoder_version": ENCODER_VERSION})
+    ledger = Ledger(run, status, settings.recovery, progress)
+    with _pool(plan, settings.recovery) as pool:
+        saver = Saver(run.checkpoints, pool, settings.replay, status, ledger.report)
+        crew = Crew(pool, saver, manifest.task, spec, settings, status, ledger.report)
+        crew.assemble(state.get("crew"))
+        flow = Flow(pool, crew, ledger, spec, settings, state.get("flow"))
         # Only a resume that has worked may change the stored settings.
         run.write_manifest(manifest)
-        with contextlib.closing(flow.dashboard), _stop_requests() as stop:
-            progress.say(
-                f"Training from step {flow.status.env_steps:,}, "
-                f"{'compiled' if paths['compiled'] else 'uncompiled'} and in "
-                f"{'bf16' if paths['bf16'] else 'float32'}. "
-                f"The roles took {time.monotonic() - launched:.0f} s to start."
-            )
-            _Spell(run, flow, progress, seconds, step_limit).train(settings, stop)
+        with stop_requests() as stop:
+            with contextlib.suppress(Lost):
+                paths = pool.call(LEARNER, "fast_paths")
+                progress.say(
+                    f"Training from step {status.env_steps:,}, "
+                    f"{'compiled' if paths['compiled'] else 'uncompiled'} and in "
+                    f"{'bf16' if paths['bf16'] else 'float32'}. "
+                    f"The roles took {time.monotonic() - launched:.0f} s to start."
+                )
+            _Spell(manifest, plan, crew, flow, ledger).train(stop)
     if stop.is_set():
         raise KeyboardInterrupt
 
 
 class _Spell:
     def __init__(
-        self, run: Run, flow: Flow, progress: Progress, seconds: float, step_limit: float
+        self, manifest: Manifest, plan: Plan, crew: Crew, flow: Flow, ledger: Ledger
     ) -> None:
-        self._run = run
+        self._manifest = manifest
+        self._plan = plan
+        self._crew = crew
         self._flow = flow
-        self._progress = progress
-        self._seconds = seconds
-        self._step_limit = step_limit
+        self._ledger = ledger
         self._began = time.monotonic()
+        self._interval_s = 60 * manifest.settings.checkpoint_minutes
+        self._next_save_s = self._interval_s
+        self._scaling_to: int | None = None
 
-    def train(self, settings: Settings, stop: threading.Event) -> None:
-        flow, status = self._flow, self._flow.status
+    def train(self, stop: threading.Event) -> None:
+        crew, ledger, status = self._crew, self._ledger, self._ledger.status
         status.state = "running"
-        self._run.write_status(status)
+        ledger.publish(now=True)
         trained_before_s = status.trained_s
-        saved_s = 0.0
-        while not stop.is_set() and self._elapsed_s < self._seconds:
-            if not flow.advance(self._step_limit):
+        while not (stop.is_set() or crew.failure) and self._elapsed_s < self._plan.seconds:
+            self._follow_scale_request()
+            if not self._flow.advance(self._plan.step_limit):
                 break
             status.trained_s = trained_before_s + self._elapsed_s
-            if flow.meters.age_s >= REPORT_S:
-                self._report()
-            if self._elapsed_s - saved_s >= 60 * settings.checkpoint_minutes:
-                flow.save()
-                saved_s = self._elapsed_s
-        flow.save()
-        self._report()
+            if ledger.meters.age_s >= REPORT_S:
+                self._draw()
+            if self._elapsed_s >= self._next_save_s:
+                self._save()
+        self._save()
+        self._draw()
         if not stop.is_set():
-            flow.review_last()
-        status.state = "stopped" if stop.is_set() else "finished"
-        self._run.write_status(status)
+            self._flow.review_last()
+        ledger.disk.write(ledger.dashboard.flush)
+        status.state = "failed" if crew.failure else "stopped" if stop.is_set() else "finished"
+        ledger.publish(now=True)
+        if crew.failure:
+            raise crew.failure
 
     @property
     def _elapsed_s(self) -> float:
         return time.monotonic() - self._began
 
-    def _report(self) -> None:
-        flow, status = self._flow, self._flow.status
-        flow.dashboard.add(flow.meters.read(status))
-        flow.dashboard.draw(status.env_steps)
-        self._run.write_status(status)
-        done = max(self._elapsed_s / self._seconds, status.env_steps / self._step_limit)
-        self._progress.show(status, flow.dashboard.latest, done)
+    def _save(self) -> None:
+        began_s = self._elapsed_s
+        self._flow.save()
+        # The next one starts early enough to be on disk when the interval is over.
+        lead_s = min(2 * (self._elapsed_s - began_s), self._interval_s / 2)
+        self._next_save_s = self._elapsed_s + self._interval_s - lead_s
 
+    def _draw(self) -> None:
+        plan, steps = self._plan, self._ledger.status.env_steps
+        self._ledger.draw(done=max(self._elapsed_s / plan.seconds, steps / plan.step_limit))
 
-def _pool(task: str, spec: TaskSpec, settings: Settings, serial: bool) -> Pool:
-    roles = factories(task, spec, settings)
-    if serial:
-        return SerialPool(roles)
-    from morph_dist.cluster.ray_pool import RayPool  # A serial run never imports Ray.
-
-    return RayPool(roles, learner_gpus=int(settings.learner.device == "cuda"))
+    def _follow_scale_request(self) -> None:
+        """A request is withdrawn once the status shows what came of it."""
+        ledger, run = self._ledger, self._ledger.run
+        asked = run.asked_scale()
+        if asked is not None and asked != self._scaling_to:
+            self._scaling_to = asked
+            try:
+                if not self._plan.address:
+                    check_machine(dataclasses.replace(self._manifest.settings, actors=asked))
+                self._crew.scale(asked)
+            except MorphError as error:
+                ledger.report(str(error))
+        if self._scaling_to is not None and self._crew.is_settled:
+            settings = dataclasses.replace(self._manifest.settings, actors=ledger.status.actors)
+            self._manifest = dataclasses.replace(self._manifest, settings=settings)
+            ledger.disk.write(partial(run.write_manifest, self._manifest))
+            ledger.publish(now=True)
+            if run.asked_scale() == self._scaling_to:
+                run.withdraw_scale()
+            self._scaling_to = None
 
 
 @contextlib.contextmanager
-def _stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C or SIGTERM asks for a stop. A second Ctrl-C forces one."""
-    stop = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield stop
+def _pool(plan: Plan, settings: RecoverySettings) -> Iterator[Pool]:
+    if plan.serial:
+        with contextlib.closing(SerialPool()) as serial:
+            yield serial
         return
-    asked_at = math.inf
+    # A serial run never imports Ray.
+    from morph_dist.cluster.ray_pool import RayPool
+    from morph_dist.cluster.ray_session import ray_session
 
-    def request(number: int, frame: object) -> None:
-        nonlocal asked_at
-        asked_at = min(asked_at, time.monotonic())
-        stop.set()
-        # A wrapper that passes on the terminal's signal makes one Ctrl-C arrive twice.
-        if number == signal.SIGINT and time.monotonic() - asked_at > 1:
-            raise KeyboardInterrupt
-
-    before = {number: signal.signal(number, request) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+    with ray_session(plan.address), contextlib.closing(RayPool(settings)) as pool:
+        yield pool

@@ -1,187 +1,203 @@
 """Moves chunks, weights and candidates between the roles."""
 
+import contextlib
 import dataclasses
 import math
+from functools import partial
+from typing import Any
 
 from morph_dist.actors.actor import Harvest
-from morph_dist.cluster.assembly import LEARNER, REVIEWER, actor_names
-from morph_dist.cluster.meters import Meters
-from morph_dist.cluster.pool import Pool
-from morph_dist.core.checkpoints import Checkpoint
+from morph_dist.cluster.crew import Crew
+from morph_dist.cluster.ledger import Ledger
+from morph_dist.cluster.needs import ACTOR, LEARNER, REPLAY, REVIEWER, kind
+from morph_dist.cluster.outages import Outage
+from morph_dist.cluster.pool import Lost, Pool
+from morph_dist.cluster.promotion import Promotion
+from morph_dist.core.errors import ReplayDown
 from morph_dist.core.protocols import State
-from morph_dist.core.records import Chunk, Weights
-from morph_dist.core.reviews import headline
-from morph_dist.core.run import Run, Status, plain
+from morph_dist.core.records import Chunk, Digest, Weights
+from morph_dist.core.run import Status
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
-from morph_dist.display.dashboard import Dashboard
-from morph_dist.display.progress import Progress
 from morph_dist.learner.learner import Lesson
-from morph_dist.perception.perceiver import ENCODER_VERSION
 from morph_dist.replay.limiter import Limiter
-from morph_dist.reviewer.reviewer import Finding
 
 UPDATES_PER_JOB = 32
 SLACK_CHUNKS = 2
-FILM_EVERY = 5
-POLL_S = 0.25
 
 
 class Flow:
     """Which job starts next depends on counters alone, so a serial run can be repeated exactly."""
 
     def __init__(
-        self, run: Run, pool: Pool, spec: TaskSpec, settings: Settings, progress: Progress
+        self,
+        pool: Pool,
+        crew: Crew,
+        ledger: Ledger,
+        spec: TaskSpec,
+        settings: Settings,
+        state: State | None,
     ) -> None:
-        self._run = run
         self._pool = pool
-        self._progress = progress
-        self._actors = actor_names(settings)
+        self._crew = crew
+        self._ledger = ledger
+        self._status = ledger.status
+        self._settings = settings
+        self._promotion = Promotion(ledger.run, ledger.disk, ledger.dashboard, ledger.progress)
+        self._replay_outage = Outage(settings.recovery, ledger.report)
         self._chunk_steps = settings.actor.worlds * settings.actor.chunk_steps
-        updates_per_step = settings.replay.samples_per_insert / settings.learner.batch_size
         self._limiter = Limiter(
-            updates_per_step,
+            settings.replay.samples_per_insert / settings.learner.batch_size,
             settings.replay.warmup_steps,
             settings.learner.model_every,
-            slack=SLACK_CHUNKS * settings.actors * self._chunk_steps * updates_per_step,
+            credit=state["credit"] if state else 0.0,
         )
         reviewer = settings.reviewer
         review_decisions = reviewer.episode_count(spec.max_decisions) * spec.max_decisions
         self._review_every = math.ceil(review_decisions / reviewer.share)
-        self._next_review = 0
-        self._reviews = len(run.reviews())
-        self._best = run.releases.best()
-        self._waiting_chunks: list[Chunk] = []
-        self._actor_states: dict[str, State] = {}
-        # For each role at work, the newest lesson and the counters when its job began.
-        self._jobs: dict[str, tuple[Lesson, Status]] = {}
-        self.status = Status()
-        if checkpoint := run.checkpoints.latest():
-            self._restore(checkpoint)
-        self.status.actors = settings.actors
-        self.status.encoder_version = ENCODER_VERSION
-        self._lesson: Lesson = pool.call(LEARNER, "train", [], 0)
-        self.dashboard = Dashboard(run.tensorboard, self.status.env_steps)
-        self.meters = Meters([LEARNER, REVIEWER, *self._actors], self.status)
+        self._next_review = state["next_review"] if state else 0
+        self._waiting_chunks: list[Chunk | Digest] = []
+        # For each role at work, the counters when its job began.
+        self._jobs: dict[str, Status] = {}
+        self._under_review: Weights = {}
+        self._shared_weights: Any = None
+        self._lesson: Lesson
+        self._needs_lesson = True
+        """The last lesson no longer tells how the learner or replay stands."""
+        self._refresh()
 
     def advance(self, step_limit: float) -> bool:
         """Start what may start, and take in what has ended. False once nothing is left to do."""
         rounds = min(self._limiter.rounds_owed, -(-UPDATES_PER_JOB // self._limiter.round_updates))
-        if (rounds or self._waiting_chunks) and self._pool.is_free(LEARNER):
+        if (rounds or self._waiting_chunks or self._needs_lesson) and self._may_teach:
             self._start_lesson(rounds)
-        if self.status.env_steps >= self._next_review and self._pool.is_free(REVIEWER):
-            self._next_review = self.status.env_steps + self._review_every
-            self._start_review(film=self._reviews % FILM_EVERY == 0)
-        for actor in self._actors:
-            if self._pool.is_free(actor) and self._may_collect(step_limit):
-                self._start(actor, "collect", self._lesson.weights)
-        if not self._jobs:
+        if self._status.env_steps >= self._next_review and self._crew.is_free(REVIEWER):
+            self._next_review = self._status.env_steps + self._review_every
+            self._start_review(self._promotion.wants_film)
+        actors = self._crew.actors
+        for actor in actors:
+            if self._crew.is_free(actor) and self._may_collect(len(actors), step_limit):
+                self._start_collection(actor)
+        if not self._jobs and self._crew.is_settled:
             return False
         self._receive()
         return True
 
     def save(self) -> None:
         """Let actors and learner come to rest, so that every chunk made is in replay, and save."""
-        while self._jobs.keys() - {REVIEWER} or self._waiting_chunks:
-            if self._waiting_chunks and self._pool.is_free(LEARNER):
+        while True:
+            if self._waiting_chunks and self._may_teach:
                 self._start_lesson(rounds=0)
+            at_rest = self._jobs.keys() <= {REVIEWER} and not self._waiting_chunks
+            if at_rest and self._crew.can_save:
+                flow = {"credit": self._limiter.credit, "next_review": self._next_review}
+                state = {"status": self._ledger.counters(), "flow": flow}
+                with contextlib.suppress(Lost):
+                    return self._ledger.disk.write(partial(self._crew.save, state))
             self._receive()
-        self._actor_states |= {actor: self._pool.call(actor, "state") for actor in self._actors}
-        learner = self._pool.call(LEARNER, "state")
-        state = {
-            "status": plain(self.status),
-            "credit": self._limiter.credit,
-            "next_review": self._next_review,
-            "actors": self._actor_states,
-            "learner": learner,
-        }
-        starts = learner["store"]["block_starts"]
-        blocks = ((start, self._pool.call(LEARNER, "replay_block", start)) for start in starts)
-        self._run.checkpoints.add(self._lesson.weights, state, blocks)
 
     def review_last(self) -> None:
         """Review the weights that the run ends with, unless that has been done."""
-        self._finish_jobs()
-        reviews = self._run.reviews()
-        now = self.status.env_steps, self.status.updates
-        if not reviews or (reviews[-1]["env_steps"], reviews[-1]["updates"]) != now:
-            self._start_review(film=True)
-            self._finish_jobs()
+        while not self._crew.failure and (
+            self._jobs or not self._promotion.has_reviewed(self._status)
+        ):
+            if not self._jobs and self._crew.is_free(REVIEWER):
+                self._start_review(film=True)
+            self._receive()
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
-        state = checkpoint.state()
-        self.status = Status(**state["status"])
-        self._limiter.credit = state["credit"]
-        self._next_review = state["next_review"]
-        self._actor_states = state["actors"]
-        for actor in self._actor_states.keys() & self._actors:
-            self._pool.call(actor, "restore", self._actor_states[actor])
-        self._pool.call(LEARNER, "restore", checkpoint.weights(), state["learner"])
-        for start in state["learner"]["store"]["block_starts"]:
-            self._pool.call(LEARNER, "restore_replay_block", start, checkpoint.replay_block(start))
+    @property
+    def _has_replay(self) -> bool:
+        return self._settings.replay.is_embedded or bool(self._crew.stores)
 
-    def _may_collect(self, step_limit: float) -> bool:
-        under_way = len(self._jobs.keys() & self._actors) * self._chunk_steps
-        has_room = self._limiter.may_insert and len(self._waiting_chunks) <= len(self._actors)
-        return has_room and self.status.env_steps + under_way < step_limit
+    @property
+    def _may_teach(self) -> bool:
+        return self._has_replay and self._crew.is_free(LEARNER)
+
+    def _may_collect(self, actors: int, step_limit: float) -> bool:
+        under_way = self._chunk_steps * sum(kind(role) == ACTOR for role in self._jobs)
+        slack_steps = SLACK_CHUNKS * actors * self._chunk_steps
+        return (
+            self._has_replay
+            and self._limiter.may_insert(under_way + self._chunk_steps, slack_steps)
+            and len(self._waiting_chunks) <= actors
+            and self._status.env_steps + under_way < step_limit
+        )
+
+    def _refresh(self) -> None:
+        while self._needs_lesson or self._jobs:
+            if self._may_teach:
+                self._start_lesson(rounds=0)
+            self._receive()
 
     def _start(self, role: str, method: str, *arguments: object) -> None:
-        self._jobs[role] = self._lesson, dataclasses.replace(self.status)
-        self.meters.began(role)
-        self._pool.submit(role, method, *arguments)
+        self._jobs[role] = dataclasses.replace(self._status)
+        self._ledger.meters.began(role)
+        self._pool.submit(role, method, *arguments, steady=kind(role) == ACTOR)
+
+    def _start_collection(self, actor: str) -> None:
+        if self._shared_weights is None:
+            self._shared_weights = self._pool.share(self._lesson.weights)
+        stores = self._crew.stores
+        turn = self._status.chunks + sum(kind(role) == ACTOR for role in self._jobs)
+        store = stores[turn % len(stores)] if stores else None
+        self._start(actor, "collect", self._shared_weights, store)
 
     def _start_lesson(self, rounds: int) -> None:
         chunks, self._waiting_chunks = self._waiting_chunks, []
+        self._needs_lesson = False
         self._limiter.updated(rounds * self._limiter.round_updates)
-        self._start(LEARNER, "train", chunks, rounds)
+        self._start(LEARNER, "train", chunks, rounds, self._crew.stores)
 
     def _start_review(self, film: bool) -> None:
-        self._start(REVIEWER, "review", self._lesson.candidate, self._best, film)
-
-    def _finish_jobs(self) -> None:
-        while self._jobs:
-            self._receive()
+        self._under_review = self._lesson.candidate
+        self._start(REVIEWER, "review", self._under_review, self._promotion.best, film)
 
     def _receive(self) -> None:
-        for role, result in self._pool.finished(POLL_S):
-            self.meters.ended(role)
-            lesson, then = self._jobs.pop(role)
-            age = [self.status.updates - then.updates]
-            if role == LEARNER:
+        for role, result in self._crew.poll():
+            then = self._jobs.pop(role, None)
+            if then:
+                self._ledger.meters.ended(role)
+            if isinstance(result, Exception):
+                self._take_failure(role, result, was_at_work=bool(then))
+            elif role == LEARNER:
                 self._take_lesson(result)
-            elif role == REVIEWER:
-                self._take_finding(result, lesson.candidate, then)
-                self.dashboard.add({"weight_age/reviewer": age})
-            else:
-                self._take_harvest(result)
-                self.dashboard.add({"weight_age/actor": age})
+            elif then:
+                age = self._status.updates - then.updates
+                self._ledger.dashboard.add({f"weight_age/{kind(role)}": [age]})
+                if role == REVIEWER:
+                    self._promotion.take(result, self._under_review, then)
+                else:
+                    self._take_harvest(result)
+        self._ledger.publish()
+
+    def _take_failure(self, role: str, failure: Exception, was_at_work: bool) -> None:
+        if isinstance(failure, ReplayDown):
+            self._status.lost_chunks += kind(role) == ACTOR
+            self._replay_outage.goes_on(str(failure))
+        if role == REVIEWER and was_at_work:
+            self._next_review = 0
+        if isinstance(failure, ReplayDown) or kind(role) in (LEARNER, REPLAY):
+            self._needs_lesson = True
 
     def _take_lesson(self, lesson: Lesson) -> None:
-        self._lesson = lesson
-        self.status.updates = int(lesson.weights["version"])
-        self.status.replay_steps = lesson.replay_steps
-        self.dashboard.add(lesson.samples)
+        self._lesson, self._shared_weights = lesson, None
+        self._status.updates = int(lesson.weights["version"])
+        self._status.replay_steps = lesson.replay.steps
+        self._ledger.dashboard.add(lesson.samples)
+        if quota := lesson.replay.quota:
+            batch_size = self._settings.learner.batch_size
+            self._limiter.credit = quota.owed / batch_size
+            self._limiter.ceiling = quota.most / batch_size
 
     def _take_harvest(self, harvest: Harvest) -> None:
-        steps = harvest.chunk.step_count
-        self.status.env_steps += steps
-        self.status.episodes += len(harvest.samples["train/return"])
-        self.status.faults += len(harvest.faults)
-        self._limiter.inserted(steps, self.status.env_steps)
+        status, steps = self._status, harvest.chunk.step_count
+        status.chunks += 1
+        status.env_steps += steps
+        status.episodes += len(harvest.samples["train/return"])
+        status.faults += len(harvest.faults)
+        self._replay_outage.is_over()
+        self._limiter.inserted(steps, status.env_steps)
         self._waiting_chunks.append(harvest.chunk)
-        self.dashboard.add(harvest.samples)
+        self._ledger.dashboard.add(harvest.samples)
         for dump in harvest.faults:
-            self._run.add_fault(dump)
-
-    def _take_finding(self, finding: Finding, candidate: Weights, then: Status) -> None:
-        review = finding.review
-        provenance = ("env_steps", "updates", "trained_s", "encoder_version")
-        record = {name: getattr(then, name) for name in provenance} | plain(review)
-        release = self._run.releases.add(candidate, record) if review.verdict.passed else None
-        record["release"] = release
-        self._run.add_review(record)
-        self._reviews += 1
-        if review.verdict.passed and (not self._best or review.evidence.rank > self._best.rank):
-            self._best = review.evidence
-        self.dashboard.add_review(review, finding.gif, then.env_steps)
-        self._progress.say(headline(record))
+            self._ledger.disk.write(partial(self._ledger.run.add_fault, dump))

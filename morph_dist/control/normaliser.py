@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
+from morph_dist.core.records import Digest
 from morph_dist.core.spec import TaskSpec
 
 CLIP = 5.0
@@ -48,14 +49,16 @@ class Normaliser(nn.Module):
         """The discounted utility for which a critic says 1."""
         return self.utility_unit * self.horizon / FULL_VALUE
 
-    def update(self, observation: Tensor, utility: Tensor) -> None:
-        """Take in new steps: `[step, channel]` and `[step]`."""
-        self.count += len(observation)
-        share = len(observation) / self.count
-        variance, mean = torch.var_mean(observation, dim=0, correction=0)
-        variance = self.variance.lerp(variance, share)
+    def update(self, digest: Digest) -> None:
+        """Take in a chunk's steps."""
+        if not digest.step_count:
+            return
+        self.count += digest.step_count
+        share = digest.step_count / self.count
+        mean = self.mean.new_tensor(digest.mean)
+        variance = self.variance.lerp(self.variance.new_tensor(digest.variance), share)
         variance += share * (1 - share) * (mean - self.mean).square()
         self.variance.copy_(torch.where(self.touch, 1.0, variance))
         self.mean.copy_(torch.where(self.touch, 0.0, self.mean.lerp(mean, share)))
         if not self._bounded:
-            self.magnitude.clamp_(min=utility.abs().mean())
+            self.magnitude.clamp_(min=digest.utility_size)

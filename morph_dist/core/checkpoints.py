@@ -1,66 +1,105 @@
-"""Checkpoints: each one a folder with everything needed to carry on."""
+"""Checkpoints. Each has the roles' state twice over, and shares blocks of replay with the last."""
 
-import shutil
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-import safetensors.numpy
-
 from morph_dist.core import files
+from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State
 from morph_dist.core.records import Weights
-from morph_dist.core.releases import WEIGHTS
 
-KEPT = 2
-_REMEDY = "Move its folder out of checkpoints/ to go on from the checkpoint before."
+COPIES = ("state.npz", "state-copy.npz")
+
+BlockFiles = dict[str, dict[str, str]]
+"""For each keeper of replay, the file of each of its blocks, in order."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    folder: Path
+    number: int
+    state: State
+    blocks: BlockFiles
 
+    @property
     def weights(self) -> Weights:
-        with files.reading(self.folder / WEIGHTS, _REMEDY):
-            return safetensors.numpy.load_file(self.folder / WEIGHTS)
-
-    def state(self) -> State:
-        return self._read("state.npz")
-
-    def replay_block(self, start: int) -> np.ndarray:
-        return self._read(_block_name(start))["rows"]
-
-    def _read(self, name: str) -> State:
-        with files.reading(self.folder / name, _REMEDY):
-            return files.read_state(self.folder / name)
+        return self.state["learner"]["weights"]
 
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self._blocks = folder / "replay"
 
-    def latest(self) -> Checkpoint | None:
-        numbers = files.numbered(self._folder)
-        return Checkpoint(self._path(numbers[-1])) if numbers else None
+    def latest(self, report: Callable[[str], None] = lambda damage: None) -> Checkpoint | None:
+        """The newest that can be read. `report` hears of each damaged file on the way to it."""
+        damage = []
+        for number in reversed(files.numbered(self._folder)):
+            for copy in COPIES:
+                path = self._path(number) / copy
+                try:
+                    with files.reading(path, "It is passed over."):
+                        checkpoint = Checkpoint(number, **files.read_state(path))
+                except MorphError as error:
+                    damage.append(str(error))
+                    continue
+                for message in damage:
+                    report(message)
+                return checkpoint
+        if damage:
+            raise MorphError(
+                f"{damage[0]} No other checkpoint can be read either. Restore one from a copy, or "
+                f"move {self._folder} away to train from the start. The releases are not affected."
+            )
+        return None
+
+    def read_block(self, file: str) -> State:
+        path = self._blocks / Path(file).name
+        with files.reading(path, "Replay goes on without it."):
+            return files.read_state(path)
 
     def add(
-        self, weights: Weights, state: State, replay_blocks: Iterable[tuple[int, np.ndarray]]
-    ) -> None:
-        """Older checkpoints are removed only once this one is safe on disk."""
+        self,
+        state: State,
+        blocks: dict[str, list[str]],
+        fetch: Callable[[str, str], State],
+        saved: BlockFiles,
+        previous: Checkpoint | None,
+    ) -> Checkpoint:
+        """Only blocks that are not among the `saved` are fetched and written.
+
+        Once the checkpoint is safe on disk, all but it and the `previous` one are removed.
+        """
         numbers = files.numbered(self._folder)
-        with files.whole(self._path(max(numbers, default=-1) + 1)) as draft:
-            draft.mkdir()
-            (draft / WEIGHTS).write_bytes(safetensors.numpy.save(weights))
-            files.write_state(draft / "state.npz", state)
-            for start, rows in replay_blocks:
-                files.write_state(draft / _block_name(start), {"rows": rows})
-        for number in numbers[: 1 - KEPT]:
-            shutil.rmtree(self._path(number))
+        number = max(numbers, default=-1) + 1
+        checkpoint = Checkpoint(number, state, {keeper: {} for keeper in blocks})
+        try:
+            for order, (keeper, names) in enumerate(blocks.items()):
+                for place, name in enumerate(names):
+                    file = saved.get(keeper, {}).get(name)
+                    if file is None:
+                        file = f"{number:06d}-{order}-{place}.npz"
+                        with files.whole(self._blocks / file) as draft:
+                            files.write_state(draft, fetch(keeper, name))
+                    checkpoint.blocks[keeper][name] = file
+            with files.whole(self._path(number)) as draft:
+                draft.mkdir()
+                for copy in COPIES:
+                    files.write_state(draft / copy, {"state": state, "blocks": checkpoint.blocks})
+        finally:
+            if not self._path(number).exists():
+                for path in self._blocks.glob(f"{number:06d}-*"):
+                    path.unlink()
+        self._keep_only([checkpoint, previous] if previous else [checkpoint])
+        return checkpoint
+
+    def _keep_only(self, kept: list[Checkpoint]) -> None:
+        for number in set(files.numbered(self._folder)) - {each.number for each in kept}:
+            files.remove(self._path(number))
+        used = {file for each in kept for names in each.blocks.values() for file in names.values()}
+        for path in self._blocks.glob("*.npz"):
+            if path.name not in used:
+                path.unlink()
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{number:06d}"
-
-
-def _block_name(start: int) -> str:
-    return f"replay-{start:010d}.npz"

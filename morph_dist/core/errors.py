@@ -1,4 +1,4 @@
-"""The error that users see."""
+"""The error that users see, and the one that a run rides out."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class MorphError(Exception):
     """A mistake that the user can mend. Its message names the cause and the remedy."""
+
+
+class ReplayDown(Exception):
+    """A store in another process did not answer. The role that asked is unharmed."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

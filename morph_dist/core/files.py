@@ -1,10 +1,12 @@
 """Files that are whole or absent, and that execute nothing when they are opened."""
 
 import contextlib
+import io
 import json
 import os
 import shutil
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,8 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State
 
 _ARRAY = "$array"
+# zipfile raises RuntimeError where a damaged header claims encryption or an unknown compression.
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError)
 
 
 @contextlib.contextmanager
@@ -39,8 +43,17 @@ def reading(path: Path, remedy: str = "Restore it from a copy.") -> Iterator[Non
     """Name `path` in any error that comes of reading it."""
     try:
         yield
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, SafetensorError) as error:
+    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, SafetensorError) as error:
         raise MorphError(f"{path} cannot be read: {error}. {remedy}") from error
+
+
+def remove(folder: Path) -> None:
+    """It loses its name first, so that it is never seen half removed."""
+    draft = folder.with_name(f".draft-{folder.name}")
+    _discard(draft)
+    folder.rename(draft)
+    for left_over in folder.parent.glob(".draft-*"):
+        _discard(left_over)
 
 
 def numbered(folder: Path) -> list[int]:
@@ -72,9 +85,14 @@ def write_state(path: Path, state: State) -> None:
 
 
 def read_state(path: Path) -> State:
-    with np.load(path, allow_pickle=False) as arrays:
-        tree = arrays["tree"].tobytes()
-        return json.loads(tree, object_hook=lambda n: arrays[n[_ARRAY]] if _ARRAY in n else n)
+    with zipfile.ZipFile(path) as archive:
+
+        def array(name: str) -> np.ndarray:
+            # Only a member that is read to its end has its checksum checked.
+            return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
+
+        tree = array("tree").tobytes()
+        return json.loads(tree, object_hook=lambda n: array(n[_ARRAY]) if _ARRAY in n else n)
 
 
 def _sync(path: Path) -> None:

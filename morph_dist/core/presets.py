@@ -61,6 +61,8 @@ def _read(name: str, value: Any, kind: Any) -> Any:
     text = str(value).strip().lower()
     if origin is types.UnionType:
         return None if text in _NOTHING else _read(name, value, arguments[0])
+    if kind is str:
+        return str(value).strip()
     if origin is Literal or kind is bool:
         choices = _TRUTH if kind is bool else {choice: choice for choice in arguments}
         if text not in choices:

@@ -1,4 +1,4 @@
-"""The seams: what worlds give the agent, and what a store gives the learner."""
+"""The seams: what worlds give the agent, and what a store gives actors and learner."""
 
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -7,6 +7,9 @@ import numpy as np
 
 from morph_dist.core.records import Chunk
 from morph_dist.core.spec import TaskSpec
+
+REPLY_S = 8.0
+"""How long a store in another process has to answer."""
 
 State = dict[str, Any]
 """A tree of dicts, lists, arrays and JSON values: all that is needed to carry on."""
@@ -90,24 +93,44 @@ class Worlds(Protocol):
     def close(self) -> None: ...
 
 
-class Store(Protocol):
-    """Replay, as the learner sees it."""
+@dataclass(frozen=True)
+class Quota:
+    """What a store's own rate limiter allows, in sequences for the critics."""
 
-    capacity: int
-    """In rows."""
+    owed: float
+    """How many may be sampled now."""
+    most: float
+    """The store takes no chunk that would bring `owed` above this."""
+
+
+@dataclass(frozen=True)
+class Level:
     steps: int
     """How many stored steps a sequence can start from."""
+    quota: Quota | None = None
+
+
+class Store(Protocol):
+    """Replay, as actors and learner see it. Any call may raise `ReplayDown`."""
 
     def insert(self, chunk: Chunk) -> None: ...
+
+    def level(self) -> Level: ...
 
     def sample(self, count: int, prioritised: bool) -> np.ndarray:
         """Rows `[sequence, time]`, each sequence within one episode."""
 
-    def state(self) -> State: ...
 
-    def restore(self, state: State) -> None: ...
+class Keeper(Protocol):
+    """Replay, as checkpoints see it. The contents travel in blocks, so no second copy is held."""
 
-    def block(self, start: int) -> np.ndarray:
-        """The rows from one of the state's `block_starts`."""
+    def state(self) -> State:
+        """Its `blocks` are names. A block is saved once, so its name must never be reused."""
 
-    def restore_block(self, start: int, rows: np.ndarray) -> None: ...
+    def block(self, name: str) -> State: ...
+
+    def restore_block(self, name: str, block: State) -> None:
+        """Called for each block that can still be read, in order."""
+
+    def restore(self, state: State, lost: list[str]) -> None:
+        """Called last, with the names of the blocks that could not be read."""

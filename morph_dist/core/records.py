@@ -96,3 +96,43 @@ class Chunk:
     @property
     def step_count(self) -> int:
         return int(self.rows["acted"][self.overlap :].sum())
+
+    def digest(self, window: int) -> "Digest":
+        steps = self.steps
+        observation = steps["observation"]
+        count = max(1, len(steps))
+        mean = observation.sum(0, np.float64) / count
+        return Digest(
+            step_count=len(steps),
+            row_count=self.rows.size,
+            mean=mean.astype(np.float32),
+            variance=(np.square(observation - mean).sum(0) / count).astype(np.float32),
+            utility_size=float(np.abs(steps["utility"]).sum(dtype=np.float64)) / count,
+            best_outcome=self._best_outcome(window),
+        )
+
+    def _best_outcome(self, window: int) -> np.ndarray | None:
+        first = self.overlap - 1
+        before = self.rows[first:-1]
+        if not before["acted"].any():
+            return None
+        utility = np.where(before["acted"], before["utility"], -np.inf)
+        time, world = np.unravel_index(utility.argmax(), utility.shape)
+        outcome = first + time + 1
+        back = np.arange(window)[::-1].clip(max=self.rows["step"][outcome, world])
+        return self.rows[outcome - back, world]
+
+
+@dataclass(frozen=True)
+class Digest:
+    """What the learner needs of a chunk, apart from sampling it."""
+
+    step_count: int
+    row_count: int
+    mean: np.ndarray
+    """Of the steps' observations, by channel."""
+    variance: np.ndarray
+    utility_size: float
+    """The mean absolute utility of a step."""
+    best_outcome: np.ndarray | None
+    """The window of rows that followed the best decision."""

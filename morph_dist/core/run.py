@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ FORMAT = 1
 MOST_FAULT_DUMPS = 100
 _MANIFEST = "run.json"
 _LOCK = ".lock"
+_SCALE = ".scale.json"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,15 @@ class Status:
     trained_s: float = 0.0
     encoder_version: int = 0
     identities: int = 0
+    chunks: int = 0
+    lost_chunks: int = 0
+    """Chunks that were made while their shard could not be reached."""
+    restarts: int = 0
+    checkpoint: int | None = None
+    restored_checkpoint: int | None = None
+    roles: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The host and process id of each role that is at work, or was when the run ended."""
+    incidents: list[str] = field(default_factory=list)
 
 
 def plain(record: Any) -> dict[str, Any]:
@@ -96,6 +106,11 @@ class Run:
     def write_manifest(self, manifest: Manifest) -> None:
         files.write_json(self.folder / _MANIFEST, {"morph_format": FORMAT} | plain(manifest))
 
+    def vacate_if_unused(self) -> None:
+        """After a first start that was refused, so that its settings do not bind the next."""
+        if [path.name for path in self.folder.glob("[!.]*")] == [_MANIFEST]:
+            (self.folder / _MANIFEST).unlink()
+
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
         """Be the run's one writer. The system frees the lock however the process ends."""
@@ -109,6 +124,7 @@ class Run:
                 "or start another run with --run."
             ) from None
         with lock:
+            self.withdraw_scale()
             yield
 
     def status(self) -> Status:
@@ -123,13 +139,29 @@ class Run:
     def write_status(self, status: Status) -> None:
         files.write_json(self.folder / "status.json", plain(status))
 
+    def ask_scale(self, actors: int) -> None:
+        files.write_json(self.folder / _SCALE, {"actors": actors})
+
+    def asked_scale(self) -> int | None:
+        try:
+            return json.loads((self.folder / _SCALE).read_bytes())["actors"]
+        except FileNotFoundError:
+            return None
+
+    def withdraw_scale(self) -> None:
+        (self.folder / _SCALE).unlink(missing_ok=True)
+
+    def review_count(self) -> int:
+        return max(files.numbered(self.folder / "reviews"), default=-1) + 1
+
+    def review(self, number: int) -> dict[str, Any]:
+        return files.read_json(self._review_path(number))
+
     def reviews(self) -> list[dict[str, Any]]:
-        numbers = files.numbered(self.folder / "reviews")
-        return [files.read_json(self._review_path(number)) for number in numbers]
+        return [self.review(number) for number in files.numbered(self.folder / "reviews")]
 
     def add_review(self, review: dict[str, Any]) -> None:
-        number = max(files.numbered(self.folder / "reviews"), default=-1) + 1
-        files.write_json(self._review_path(number), review)
+        files.write_json(self._review_path(self.review_count()), review)
 
     def add_fault(self, dump: dict[str, Any]) -> None:
         number = max(files.numbered(self.folder / "faults"), default=-1) + 1

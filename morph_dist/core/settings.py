@@ -8,6 +8,15 @@ from typing import Any, Literal
 from morph_dist.core.errors import MorphError
 from morph_dist.core.records import Span
 
+LEAST_SHARE = 0.001
+_IN_REVERB_TABLES = (
+    "actor.chunk_steps",
+    "replay.samples_per_insert",
+    "replay.warmup_steps",
+    "learner.batch_size",
+    "learner.model_every",
+)
+
 
 def within(default: Any, low: float, high: float, fixed: bool = False) -> Any:
     """A setting that must lie in [low, high]. A `fixed` one cannot change once a run has begun."""
@@ -27,6 +36,10 @@ class ActorSettings:
     """Worlds in each actor."""
     chunk_steps: int = within(48, 1, 4096)
     """Decisions of each world in one message to replay."""
+    cpus: float = within(0.0, 0, 1024)
+    """CPUs reserved for each actor, such as 0.5. 0 reserves none."""
+    gpus: float = within(0.0, 0, 64)
+    """GPUs reserved for each actor, if its task uses one."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +47,35 @@ class ReplaySettings:
     """How experience is kept and paced."""
 
     megabytes: float = within(1000.0, 1, 1e6, fixed=True)
-    """The most memory that stored steps may take."""
+    """The most memory that stored steps may take, in all shards together."""
+    store: Literal["ring", "reverb"] = field(default="ring", metadata={"fixed": True})
+    """reverb needs the reverb extra, and listens on every interface without authentication."""
+    shards: int = within(0, 0, 256, fixed=True)
+    """Replay processes, which actors write to directly. 0 keeps the ring in the learner's process,
+    and gives Reverb one server."""
+    address: str | None = None
+    """HOST:PORT of a Reverb server to use instead of starting one. Commas separate several."""
     samples_per_insert: float = within(12.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected."""
     warmup_steps: int = within(5000, 1, 1e9)
     """Steps collected before the first update."""
     priority_exponent: float = within(1.0, 0, 4)
     """How strongly the world model favours steps that it predicted badly. 0 is uniform."""
+    cpus: float = within(0.0, 0, 1024)
+    """CPUs reserved for each shard, such as 0.5. 0 reserves none."""
+
+    @property
+    def addresses(self) -> list[str]:
+        return [address.strip() for address in self.address.split(",")] if self.address else []
+
+    @property
+    def own_shards(self) -> int:
+        """How many replay processes the run starts."""
+        return 0 if self.address else max(self.shards, self.store == "reverb")
+
+    @property
+    def is_embedded(self) -> bool:
+        return self.store == "ring" and not self.shards
 
 
 @dataclass(frozen=True)
@@ -97,6 +132,10 @@ class LearnerSettings:
     """Compile the updates, if a C++ compiler is installed."""
     threads: int = within(1, 1, 1024)
     """CPU threads of the learner."""
+    cpus: float = within(0.0, 0, 1024)
+    """CPUs reserved for the learner, such as 0.5. 0 reserves none."""
+    gpus: float = within(0.0, 0, 64)
+    """GPUs reserved for the learner, such as 0.5. With device cuda, 0 means 1."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +150,29 @@ class ReviewerSettings:
     """How far below the best release's success rate a release may be."""
     return_margin: float = within(0.03, 0, 1)
     """How far below the best release's mean return a release may be, as a share of it."""
+    cpus: float = within(0.0, 0, 1024)
+    """CPUs reserved for the reviewer, such as 0.5. 0 reserves none."""
+    gpus: float = within(0.0, 0, 64)
+    """GPUs reserved for the reviewer, if its task uses one."""
 
     def episode_count(self, max_decisions: int) -> int:
         return self.episodes or min(100, max(10, 12_000 // max_decisions))
+
+
+@dataclass(frozen=True)
+class RecoverySettings:
+    """When a role counts as lost, and how long a run keeps trying."""
+
+    restarts: int = within(5, 0, 1000)
+    """Restarts of one role, with no work of it kept in between, before the run gives up."""
+    silence_s: float = within(10.0, 1, 86400)
+    """How long a process may go without answering."""
+    job_minutes: float = within(20.0, 0.01, 1e6)
+    """How long a role may take over one job, such as a start, a review or a checkpoint."""
+    placement_s: float = within(60.0, 1, 86400)
+    """How long a role may wait for a node with the resources that it asks for."""
+    outage_minutes: float = within(10.0, 0.01, 1e6)
+    """How long training waits for room on a full disk, or for replay that it cannot reach."""
 
 
 @dataclass(frozen=True)
@@ -124,13 +183,14 @@ class Settings:
     """Seed of the networks, the worlds and the exploration."""
     actors: int = within(1, 1, 1024)
     """Actor processes."""
-    checkpoint_minutes: float = within(5.0, 0.001, 1e6)
-    """Time between checkpoints."""
+    checkpoint_minutes: float = within(2.0, 0.001, 1e6)
+    """Time between checkpoints, and so the most training that a fault can undo."""
     actor: ActorSettings = field(default_factory=ActorSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
+    recovery: RecoverySettings = field(default_factory=RecoverySettings)
 
     @property
     def span(self) -> Span:
@@ -156,12 +216,34 @@ def check(settings: Settings) -> None:
         if value is not None and "range" in metadata:
             for number in value if isinstance(value, tuple) else (value,):
                 check_range(name, number, *metadata["range"])
+        if name.endswith(".gpus") and value > 1 and value % 1:
+            raise MorphError(f"{name} is {value}. Give a fraction of one GPU, or a whole number.")
+        if name.endswith((".cpus", ".gpus")) and 0 < value < LEAST_SHARE:
+            raise MorphError(f"{name} is {value}. Give 0, or at least {LEAST_SHARE}.")
+    replay = settings.replay
+    if replay.address and replay.store != "reverb":
+        raise MorphError("replay.address names a Reverb server. Set replay.store to reverb too.")
+    for address in replay.addresses:
+        split_address("replay.address", address)
+
+
+def split_address(name: str, address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (host and "/" not in host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise MorphError(f"{name} is {address!r}. Give HOST:PORT.")
+    return host.strip("[]"), int(port)
 
 
 def check_resumable(stored: Settings, wanted: Settings) -> None:
     """Refuse a change to a setting that the run's checkpoints or reviews depend on."""
+    if bool(stored.replay.address) != bool(wanted.replay.address):
+        raise MorphError(
+            "A run cannot change between its own replay and a server at replay.address. "
+            "Start another run with --run."
+        )
+    in_tables = _IN_REVERB_TABLES if stored.replay.store == "reverb" else ()
     for (name, old, metadata), (_, new, _) in zip(leaves(stored), leaves(wanted), strict=True):
-        if metadata.get("fixed") and new != old:
+        if (metadata.get("fixed") or name in in_tables) and new != old:
             raise MorphError(
                 f"{name} is {old} in this run and cannot become {new}. "
                 "Leave it as it is, or start another run with --run."

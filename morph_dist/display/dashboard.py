@@ -1,12 +1,18 @@
 """TensorBoard: the curves, their layout, and videos."""
 
+import io
 import statistics
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.plugins.custom_scalar import layout_pb2, metadata
+from tensorboard.plugins.text.summary_v2 import text_pb
+from tensorboard.summary.writer.record_writer import RecordWriter
+from tensorboard.util.tensor_util import make_tensor_proto
 
 from morph_dist.core.reviews import Review
 from morph_dist.display.film import Gif
@@ -42,16 +48,20 @@ LAYOUT = {
 
 
 class Dashboard:
-    """Every curve is drawn against environment steps."""
+    """Every curve is drawn against environment steps.
+
+    Nothing is written until `flush`. PyTorch's SummaryWriter would write in a thread, which a full
+    disk ends for good, and would load TensorFlow wherever that is installed.
+    """
 
     def __init__(self, folder: Path, env_steps: int) -> None:
+        self._path = folder / f"events.out.tfevents.{time.time():.6f}"
+        self._written_bytes = 0
+        self._pending = io.BytesIO()
+        self._record(0, file_version="brain.Event:2")
         # Points beyond the checkpoint that the run resumes from belong to training that was lost.
-        self._writer = SummaryWriter(folder, purge_step=env_steps + 1)
-        layout = {
-            section: {title: ["Multiline", tags] for title, tags in charts.items()}
-            for section, charts in LAYOUT.items()
-        }
-        self._writer.add_custom_scalars(layout)
+        self._record(env_steps + 1, session_log=SessionLog(status=SessionLog.START))
+        self._record(0, summary=_layout())
         self._samples: dict[str, list[float]] = defaultdict(list)
         self.latest: dict[str, float] = {}
 
@@ -65,7 +75,6 @@ class Dashboard:
             if values:
                 self._plot(tag, statistics.fmean(values), env_steps)
         self._samples.clear()
-        self._writer.flush()
 
     def add_review(self, review: Review, gif: Gif | None, env_steps: int) -> None:
         evidence, verdict = review.evidence, review.verdict
@@ -81,16 +90,40 @@ class Dashboard:
             if figure is not None:
                 self._plot(f"review/{name}", figure, env_steps)
         outcome = "Released" if verdict.passed else "Held back"
-        self._writer.add_text("review/verdict", f"{outcome}: {verdict.reason}", env_steps)
+        text = text_pb("review/verdict", f"{outcome}: {verdict.reason}")
+        self._record(env_steps, summary=text)
         if gif:
-            # SummaryWriter.add_video would need moviepy to make what is already a GIF.
             image = Summary.Image(height=gif.height, width=gif.width, encoded_image_string=gif.data)
-            summary = Summary(value=[Summary.Value(tag="review/episode", image=image)])
-            self._writer._get_file_writer().add_summary(summary, env_steps)
+            video = Summary(value=[Summary.Value(tag="review/episode", image=image)])
+            self._record(env_steps, summary=video)
 
-    def close(self) -> None:
-        self._writer.close()
+    def flush(self) -> None:
+        """After a failure it may be called again."""
+        self._path.parent.mkdir(exist_ok=True)
+        with self._path.open("ab") as file:
+            file.truncate(self._written_bytes)
+            file.write(self._pending.getvalue())
+        self._written_bytes += self._pending.tell()
+        self._pending = io.BytesIO()
 
     def _plot(self, tag: str, value: float, env_steps: int) -> None:
-        self._writer.add_scalar(tag, value, env_steps)
+        self._record(env_steps, summary=Summary(value=[Summary.Value(tag=tag, simple_value=value)]))
         self.latest[tag] = float(value)
+
+    def _record(self, env_steps: int, **content: object) -> None:
+        event = Event(wall_time=time.time(), step=env_steps, **content)
+        RecordWriter(self._pending).write(event.SerializeToString())
+
+
+def _layout() -> Summary:
+    layout = layout_pb2.Layout()
+    for section, charts in LAYOUT.items():
+        category = layout.category.add(title=section)
+        for title, tags in charts.items():
+            category.chart.add(title=title).multiline.tag.extend(tags)
+    value = Summary.Value(
+        tag=metadata.CONFIG_SUMMARY_TAG,
+        metadata=metadata.create_summary_metadata(),
+        tensor=make_tensor_proto(layout.SerializeToString()),
+    )
+    return Summary(value=[value])

@@ -1,5 +1,6 @@
 """The live view of a run, on standard error."""
 
+import contextlib
 from collections.abc import Mapping
 
 from rich.console import Console, Group
@@ -25,7 +26,8 @@ class Progress:
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
 
     def say(self, message: str) -> None:
-        self._console.print(Text(message), soft_wrap=True)
+        with contextlib.suppress(OSError):  # A log on a full disk must not end the run.
+            self._console.print(Text(message), soft_wrap=True)
 
     def show(self, status: Status, figures: Mapping[str, float], done: float) -> None:
         minutes, seconds = divmod(round(status.trained_s), 60)
@@ -34,6 +36,8 @@ class Progress:
         parts += [form.format(figures[tag]) for tag, form in _FIGURES.items() if tag in figures]
         if status.faults:
             parts.append(f"{status.faults:,} broken worlds")
+        if status.restarts:
+            parts.append(f"{status.restarts:,} restarts")
         line = "  ".join(parts)
         if self._console.is_terminal:
             self._live.start()

@@ -7,7 +7,7 @@ from morph_dist.control.goals import ARCHIVE, GoalTable
 from morph_dist.control.normaliser import Normaliser
 from morph_dist.control.temporal import Core
 from morph_dist.core.protocols import State
-from morph_dist.core.records import Chunk
+from morph_dist.core.records import Digest
 
 
 class GoalRing:
@@ -23,18 +23,12 @@ class GoalRing:
         self._spacing = 2 * replay_rows // ARCHIVE
         self._rows_until_next = 0
 
-    def offer(self, chunk: Chunk) -> None:
+    def offer(self, digest: Digest) -> None:
         """When an outcome is due, take the one that followed the chunk's best decision."""
-        self._rows_until_next -= chunk.rows.size
-        first = chunk.overlap - 1
-        before = chunk.rows[first:-1]
-        if self._rows_until_next > 0 or not before["acted"].any():
+        self._rows_until_next -= digest.row_count
+        if self._rows_until_next > 0 or digest.best_outcome is None:
             return
-        utility = np.where(before["acted"], before["utility"], -np.inf)
-        time, world = np.unravel_index(utility.argmax(), utility.shape)
-        outcome = first + time + 1
-        back = np.arange(self.rows.shape[1])[::-1].clip(max=chunk.rows["step"][outcome, world])
-        self.rows[self.count % ARCHIVE] = chunk.rows[outcome - back, world]
+        self.rows[self.count % ARCHIVE] = digest.best_outcome
         self.count += 1
         self._rows_until_next = self._spacing
 

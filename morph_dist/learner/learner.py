@@ -1,9 +1,9 @@
-"""The learner: it feeds the store and trains every network from it."""
+"""The learner: it trains every network from replay."""
 
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +15,13 @@ from torch._dynamo.exc import BackendCompilerFailed
 from morph_dist.control.networks import Networks, Noise, to_arrays, to_tensors
 from morph_dist.control.threads import threads
 from morph_dist.core.errors import MorphError
-from morph_dist.core.protocols import State, Store
-from morph_dist.core.records import Chunk, Span, Weights, step_dtype
+from morph_dist.core.protocols import Level, State, Store
+from morph_dist.core.records import Chunk, Digest, Span, Weights, step_dtype
 from morph_dist.core.seeds import Stream, generator
 from morph_dist.core.settings import LearnerSettings
 from morph_dist.learner import hardware, losses
 from morph_dist.learner.batches import Transitions, tensor, trajectories, transitions
+from morph_dist.learner.feed import Feed, Round
 from morph_dist.learner.goal_ring import GoalRing
 
 FIRST_TEMPERATURE = 0.01
@@ -35,7 +36,8 @@ class Lesson:
     """To explore with."""
     averaged: Weights
     """Those that a candidate for review has in their place."""
-    replay_steps: int
+    replay: Level
+    """Of all shards together, once the lesson was over."""
     samples: dict[str, list[float]]
     """Values for the dashboard, by tag."""
 
@@ -48,8 +50,15 @@ class Learner:
     """Works in rounds: one world model update, then `model_every` critic updates."""
 
     def __init__(
-        self, networks: Networks, store: Store, settings: LearnerSettings, span: Span, seed: int
+        self,
+        networks: Networks,
+        store: Store | None,
+        replay_rows: int,
+        settings: LearnerSettings,
+        span: Span,
+        seed: int,
     ) -> None:
+        """`store` is the embedded one, if there is one."""
         self._device = torch.device(settings.device)
         self.networks = networks.to(self._device)
         self.store = store
@@ -57,7 +66,7 @@ class Learner:
         self._span = span
         self._random = generator(seed, Stream.LEARNER)
         self._dtype = step_dtype(networks.spec)
-        self.goal_ring = GoalRing(self._dtype, networks.settings.window, store.capacity)
+        self.goal_ring = GoalRing(self._dtype, networks.settings.window, replay_rows)
         slow = copy.deepcopy((networks.core, networks.goals, networks.critics))
         self.targets = losses.Targets(*slow)
         self._averaged = nn.ModuleDict({"motor_policy": copy.deepcopy(networks.motor_policy)})
@@ -79,8 +88,8 @@ class Learner:
         self._policy_loss = self._tuned(self._policy_objective)
         self._figures: dict[str, list[Tensor]] = defaultdict(list)
 
-    def warm_up(self) -> dict[str, bool]:
-        """Compile the updates on blank rows, changing no weight. Says which fast paths are on."""
+    def warm_up(self) -> None:
+        """Compile the updates on blank rows, changing no weight."""
         blank = np.zeros((self._settings.batch_size, self._span.overlap + 1), self._dtype)
         batch = self._transitions(blank)
         noise = self.networks.noise(len(blank), None)
@@ -93,14 +102,20 @@ class Learner:
             self._critic_loss = self._critic_objective
             self._policy_loss = self._policy_objective
         self._figures.clear()
+
+    def fast_paths(self) -> dict[str, bool]:
         return {"compiled": self.compiled, "bf16": self.bf16}
 
-    def train(self, chunks: list[Chunk], rounds: int) -> Lesson:
+    def train(
+        self, chunks: Sequence[Chunk | Digest], rounds: int, shards: Sequence[Store] = ()
+    ) -> Lesson:
+        """Take in the chunks, then train for as many of the rounds as replay can serve."""
+        feed = Feed([self.store] if self.store else shards, self._settings, self._random)
         with threads(self._settings.threads):
             for chunk in chunks:
-                self._insert(chunk)
-            for _ in range(rounds if self.store.steps else 0):
-                self._round()
+                self._take_in(chunk)
+            for sequences in feed.rounds(rounds, ahead=not self.store):
+                self._round(sequences)
         weights = self.networks.weights()
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise MorphError(
@@ -109,26 +124,26 @@ class Learner:
             )
         samples = {tag: torch.stack(values).tolist() for tag, values in self._figures.items()}
         self._figures.clear()
-        return Lesson(weights, to_arrays(self._averaged.state_dict()), self.store.steps, samples)
+        return Lesson(weights, to_arrays(self._averaged.state_dict()), feed.level(), samples)
 
     def state(self) -> State:
-        """All but the weights and the store's rows."""
+        """All but the store."""
         moments = {
             name: [to_arrays(optimiser.state.get(p, {})) for p in _parameters(optimiser)]
             for name, optimiser in self._optimisers.items()
         }
         return {
+            "weights": self.networks.weights(),
             "targets": to_arrays(self.targets.state_dict()),
             "averaged": to_arrays(self._averaged.state_dict()),
             "log_temperature": self._log_temperature.item(),
             "moments": moments,
             "goal_ring": self.goal_ring.state(),
             "random": self._random.bit_generator.state,
-            "store": self.store.state(),
         }
 
-    def restore(self, weights: Weights, state: State) -> None:
-        self.networks.adopt(weights)
+    def restore(self, state: State) -> None:
+        self.networks.adopt(state["weights"])
         self.targets.load_state_dict(to_tensors(state["targets"]))
         self._averaged.load_state_dict(to_tensors(state["averaged"]))
         self._log_temperature.detach().fill_(state["log_temperature"])
@@ -137,32 +152,25 @@ class Learner:
             optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
         self.goal_ring.restore(state["goal_ring"])
         self._random.bit_generator.state = state["random"]
-        self.store.restore(state["store"])
-
-    def replay_block(self, start: int) -> np.ndarray:
-        return self.store.block(start)
-
-    def restore_replay_block(self, start: int, rows: np.ndarray) -> None:
-        self.store.restore_block(start, rows)
 
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _insert(self, chunk: Chunk) -> None:
-        self.store.insert(chunk)
-        steps = chunk.steps
-        if len(steps):
-            columns = (tensor(steps[name], self._device) for name in ("observation", "utility"))
-            self.networks.normaliser.update(*columns)
+    def _take_in(self, chunk: Chunk | Digest) -> None:
+        if isinstance(chunk, Chunk):
+            assert self.store, "only an embedded store is fed by the learner"
+            self.store.insert(chunk)
+            chunk = chunk.digest(self.networks.settings.window)
+        self.networks.normaliser.update(chunk)
         self.goal_ring.offer(chunk)
 
-    def _round(self) -> None:
+    def _round(self, sequences: Round) -> None:
         networks, targets, settings = self.networks, self.targets, self._settings
-        self._update_model()
+        self._update_model(sequences.model)
         pairs = (networks.core, networks.goals), (targets.core, targets.goals)
         self.goal_ring.encode(networks.normaliser, *pairs)
-        for _ in range(settings.model_every):
-            batch = self._transitions(self.store.sample(settings.batch_size, prioritised=False))
+        for rows in sequences.critics:
+            batch = self._transitions(rows)
             features = self._critic_gradients(batch, self._noise())
             self._optimisers["critics"].step()
             networks.version += 1
@@ -174,9 +182,8 @@ class Learner:
         _follow(targets.core, networks.core, settings.target_rate, followings)
         _follow(self._averaged, networks.motor_policy, settings.candidate_rate, followings)
 
-    def _update_model(self) -> None:
+    def _update_model(self, sequences: np.ndarray) -> None:
         settings, optimiser = self._settings, self._optimisers["model"]
-        sequences = self.store.sample(settings.model_batch_size, prioritised=True)
         batch = trajectories(sequences, self._span, settings.model_horizon, self._device)
         shape = (*batch.acted.shape, len(self.networks.model.touch))
         uniform = tensor(self._random.random(shape, np.float32), self._device)

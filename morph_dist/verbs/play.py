@@ -77,7 +77,7 @@ def replay(
     elif release is not None:
         raise MorphError("Give --release or --checkpoint, not both.")
     elif latest := folder.checkpoints.latest():
-        weights = latest.weights()
+        weights = latest.weights
     else:
         raise MorphError(f"{folder.folder} has no checkpoint yet. Replay a release instead.")
 

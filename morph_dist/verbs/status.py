@@ -16,6 +16,8 @@ def status(run: str | Path) -> dict[str, Any]:
         "task": task,
         **plain(folder.status()),
         "release": folder.releases.latest(),
+        "releases": folder.releases.kept(),
+        "pinned": folder.releases.pinned(),
         "reviews": len(verdicts),
         "verdicts": verdicts,
     }

@@ -2,8 +2,10 @@
 
 import contextlib
 import math
+import os
 import re
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +13,11 @@ from typing import Any
 from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import apply_preset, override
 from morph_dist.core.run import Manifest, Run, plain
-from morph_dist.core.settings import Settings, check, check_range, check_resumable
+from morph_dist.core.settings import Settings, check, check_range, check_resumable, split_address
 from morph_dist.verbs.status import status
 
 DEFAULT_MINUTES = 30.0
+_IN_RAY_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 def train(
@@ -27,6 +30,7 @@ def train(
     seed: int | None = None,
     config: str | Path | Sequence[str | Path] = (),
     settings: Mapping[str, Any] | None = None,
+    address: str | None = None,
     serial: bool = False,
     quiet: bool = False,
 ) -> dict[str, Any]:
@@ -34,12 +38,18 @@ def train(
 
     It stops after `minutes` of this call or at `steps` in all, and with neither after 30 minutes.
     `settings`, such as `{"learner.batch_size": 128}`, override the YAML files in `config`, which
-    override what the run has stored.
+    override what the run has stored. `address` is a Ray cluster's, or "auto" for this node's.
     """
     if minutes is not None:
         check_range("minutes", minutes, 0.001, 1e7)
     if steps is not None:
         check_range("steps", steps, 1, 1e15)
+    if address and serial:
+        raise MorphError("Give --address or --serial, not both.")
+    if address not in (None, "auto"):
+        split_address("address", address)
+    if not (serial or address) and _has_cluster():
+        address = "auto"
     folder = run_for(task, run)
     named = {
         name: value for name, value in dict(actors=actors, seed=seed).items() if value is not None
@@ -47,15 +57,15 @@ def train(
     wanted = override(override(base_settings(folder, config), settings or {}), named)
     check(wanted)
 
-    from morph_dist.cluster.assembly import check_buildable
-    from morph_dist.cluster.driver import drive
+    from morph_dist.cluster.assembly import spec_of
+    from morph_dist.cluster.driver import Plan, drive
+    from morph_dist.cluster.needs import check_machine, check_replay
     from morph_dist.display.progress import Progress
-    from morph_dist.perception.perceiver import with_perception
-    from morph_dist.worlds.tasks import make_worlds
 
-    with contextlib.closing(make_worlds(task, 1)) as worlds:
-        spec = with_perception(worlds.spec)
-    check_buildable(spec, wanted)
+    spec = spec_of(task)
+    if not address:
+        check_machine(wanted)
+    check_replay(spec, wanted, folder.is_vacant)
     with folder.claimed(), contextlib.closing(Progress(quiet)) as progress:
         manifest = Manifest(task, wanted, plain(spec))
         if folder.is_vacant:
@@ -74,12 +84,19 @@ def train(
         progress.say(f"Video:   morph replay {quoted} --video episode.mp4")
         progress.say("Starting. The first start on a machine compiles for about a minute.")
         seconds = 60 * (minutes or (math.inf if steps else DEFAULT_MINUTES))
-        drive(folder, manifest, spec, serial, seconds, steps or math.inf, progress)
+        plan = Plan(serial, address, seconds, steps or math.inf)
+        try:
+            drive(folder, manifest, spec, plan, progress)
+        except MorphError:
+            folder.vacate_if_unused()
+            raise
     return status(folder.folder)
 
 
 def run_for(task: str, run: str | Path | None) -> Run:
-    return Run(Path("runs", re.sub(r"[^\w.-]", "-", task)) if run is None else run)
+    folder = Path("runs", re.sub(r"[^\w.-]", "-", task)) if run is None else Path(run)
+    # A Ray job works in a folder that Ray deletes later.
+    return Run(Path.home() / folder.expanduser() if _IN_RAY_JOB in os.environ else folder)
 
 
 def base_settings(run: Run, config: str | Path | Sequence[str | Path]) -> Settings:
@@ -88,3 +105,10 @@ def base_settings(run: Run, config: str | Path | Sequence[str | Path]) -> Settin
     for path in [config] if isinstance(config, str | Path) else config:
         settings = apply_preset(settings, Path(path).expanduser())
     return settings
+
+
+def _has_cluster() -> bool:
+    """Whether this is a Ray job, or a program that has started Ray itself."""
+    return _IN_RAY_JOB in os.environ or (
+        "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    )
