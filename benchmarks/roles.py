@@ -8,15 +8,13 @@ The actor plays RUN's latest release, because a policy that grasps makes more co
 import sys
 import time
 
-from morph_dist.cluster.assembly import build_actor, build_learner
+from morph_dist.cluster.assembly import build_actor, build_learner, spec_of
 from morph_dist.core.presets import override
 from morph_dist.core.run import Run
-from morph_dist.perception.perceiver import with_perception
-from morph_dist.worlds.tasks import make_worlds
 
 run = Run(sys.argv[1])
 manifest = run.manifest()
-spec = with_perception(make_worlds(manifest.task, 1).spec)
+spec = spec_of(manifest.task)
 _, weights = run.releases.load(None)
 
 
@@ -33,7 +31,8 @@ def time_actor(worlds: int, count: int):
 
 def time_learner(chunk, changes: dict):
     learner = build_learner(spec, override(manifest.settings, changes))
-    paths = learner.warm_up()
+    learner.warm_up()
+    paths = learner.fast_paths()
     began = time.perf_counter()
     copies = learner.store.capacity // chunk.rows.size + 1
     for number in range(copies):

@@ -4,10 +4,12 @@ import importlib
 
 from morph_dist.core.errors import MorphError
 
-# `replay` names both a subpackage and a verb. Python binds a subpackage here only when it is first
-# imported, so importing it now lets the verb keep the name.
+# `bench` and `replay` each name a subpackage and a verb. Python binds a subpackage here only when
+# it is first imported, so importing it now lets the verb keep the name.
+importlib.import_module("morph_dist.bench")
 importlib.import_module("morph_dist.replay")
 
+from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
 from morph_dist.verbs.play import evaluate, replay  # noqa: E402
@@ -17,4 +19,4 @@ from morph_dist.verbs.train import train  # noqa: E402
 
 eval = evaluate
 
-__all__ = ["MorphError", "doctor", "evaluate", "pin", "replay", "scale", "status", "train"]
+__all__ = ["MorphError", "bench", "doctor", "evaluate", "pin", "replay", "scale", "status", "train"]

@@ -1,8 +1,11 @@
+import importlib.util
 import shutil
 
 import pytest
 from hypothesis import settings
 
+from morph_dist import MorphError
+from morph_dist.bench import sandbox
 from tests.parts import train_small
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -20,3 +23,19 @@ def lift_run(tmp_path_factory):
 @pytest.fixture
 def lift_copy(lift_run, tmp_path):
     return shutil.copytree(lift_run, tmp_path / "run")
+
+
+def pytest_runtest_setup(item):
+    """With --no-skips, what is missing fails the test instead."""
+    missing = pytest.fail if item.config.getoption("--no-skips") else pytest.skip
+    if item.get_closest_marker("reverb") and not importlib.util.find_spec("reverb"):
+        missing("needs the reverb extra")
+    if item.get_closest_marker("namespaces"):
+        try:
+            sandbox.check_available()
+        except MorphError as error:
+            missing(str(error))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="require Reverb and namespaces")

@@ -7,25 +7,16 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import morph_dist
-from morph_dist.cluster.assembly import build_actor, build_learner
-from morph_dist.core.presets import apply_preset, override
+from morph_dist.cluster.assembly import build_actor, build_learner, spec_of
+from morph_dist.core.presets import apply_presets, override
 from morph_dist.core.settings import Settings
-from morph_dist.perception.perceiver import with_perception
-from morph_dist.worlds.tasks import make_worlds
 
 ROOT = Path(__file__).parent.parent
 SMALL = [ROOT / role / "small.yaml" for role in ("actors", "learner", "replay")]
 
 
 def small_settings(changes=None):
-    settings = Settings()
-    for preset in SMALL:
-        settings = apply_preset(settings, preset)
-    return override(settings, changes or {})
-
-
-def spec_of(task):
-    return with_perception(make_worlds(task, 1).spec)
+    return override(apply_presets(Settings(), SMALL), changes or {})
 
 
 def actor_and_learner(task, changes=None):

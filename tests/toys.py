@@ -1,10 +1,14 @@
 """Tiny Gymnasium tasks, named to MORPH as `tests.toys:Name`."""
 
 import os
+import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
+
+from morph_dist.core.seeds import Purpose, purpose_of
 
 
 class Reach(gymnasium.Env):
@@ -82,3 +86,23 @@ class Unfilmable(Reach):
 
 def long_reach():
     return gymnasium.wrappers.TimeLimit(Reach(), 5000)
+
+
+class Failing(Reach):
+    """In training, the first actor hangs after some chunks, and every later one raises at once."""
+
+    lived = 0
+
+    def reset(self, *, seed=None, options=None):
+        self.is_training = purpose_of(seed) == Purpose.TRAIN
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        self.lived += self.is_training
+        mark = Path(os.environ["TOY_MARK"])
+        if self.is_training and mark.exists():
+            raise KeyError("planted")
+        if self.lived == 100:
+            mark.touch()
+            time.sleep(9999)
+        return super().step(action)

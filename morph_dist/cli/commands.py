@@ -8,6 +8,7 @@ from tyro.conf import FlagConversionOff, Positional, arg
 
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import Split
+from morph_dist.verbs.bench import Experiment
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +100,26 @@ class Replay(Play):
     """Play the latest checkpoint, which has not been reviewed, instead of a release."""
     size: int = 480
     """Height in pixels, rounded down to a multiple of 32."""
+
+
+@dataclass(frozen=True)
+class Bench(Command):
+    """Run an experiment on the system itself."""
+
+    name: Positional[Experiment]
+    """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry."""
+    out: Path | None = None
+    """The folder for its records and its plot. None: runs/bench-NAME."""
+    seed: int = 0
+    """Picks the faults, their victims and their moments."""
+    count: int | None = None
+    """None: 100 faults, or 32 producers."""
+    config: tuple[Path, ...] = ()
+    """YAML files of settings. Without any, faults uses small networks and few worlds."""
+    kinds: tuple[str, ...] = ()
+    """Only these faults, such as kill-learner or cut-link."""
+    layouts: tuple[str, ...] = ()
+    """Only these of local, shards and reverb."""
 
 
 @dataclass(frozen=True)

@@ -23,8 +23,10 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Pin: morph_dist.pin,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
+    commands.Bench: morph_dist.bench,
     commands.Doctor: morph_dist.doctor,
 }
+FAILED = 1
 MISTAKE = 2
 INTERRUPTED = 130
 
@@ -43,6 +45,8 @@ def main(arguments: list[str] | None = None) -> None:
         print("morph: stopped.", file=sys.stderr)
         sys.exit(INTERRUPTED)
     print(json.dumps(result) if as_json else describe(result))
+    if result.get("ok") is False:
+        sys.exit(FAILED)
 
 
 def _parse(arguments: list[str]) -> commands.Command:

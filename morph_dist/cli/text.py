@@ -5,7 +5,7 @@ from typing import Any
 from morph_dist.core.reviews import headline
 
 SHOWN = 5
-_LISTED = ("verdicts", "incidents", "roles")
+_LISTED = ("verdicts", "incidents", "roles", "table")
 
 
 def describe(result: dict[str, Any]) -> str:
@@ -17,6 +17,10 @@ def describe(result: dict[str, Any]) -> str:
     if result.get("state") == "running":
         for role, place in result["roles"].items():
             lines.append(f"{role} is process {place['pid']} on {place['host']}")
+    if table := result.get("table"):
+        cells = [list(table[0]), *([_text(value) for value in row.values()] for row in table)]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines += ["  ".join(map(str.rjust, row, widths)) for row in cells]
     return "\n".join(lines)
 
 

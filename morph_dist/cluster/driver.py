@@ -49,7 +49,7 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
         crew.assemble(state.get("crew"))
         flow = Flow(pool, crew, ledger, spec, settings, state.get("flow"))
         # Only a resume that has worked may change the stored settings.
-        run.write_manifest(manifest)
+        ledger.disk.write(partial(run.write_manifest, manifest))
         with stop_requests() as stop:
             with contextlib.suppress(Lost):
                 paths = pool.call(LEARNER, "fast_paths")

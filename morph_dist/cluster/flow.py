@@ -44,7 +44,10 @@ class Flow:
         self._status = ledger.status
         self._settings = settings
         self._promotion = Promotion(ledger.run, ledger.disk, ledger.dashboard, ledger.progress)
-        self._replay_outage = Outage(settings.recovery, ledger.report)
+        # Replay may be out of reach for the learner alone, or for the actors alone.
+        self._outages = {
+            role: Outage(settings.recovery, ledger.report) for role in (ACTOR, LEARNER)
+        }
         self._chunk_steps = settings.actor.worlds * settings.actor.chunk_steps
         self._limiter = Limiter(
             settings.replay.samples_per_insert / settings.learner.batch_size,
@@ -173,7 +176,7 @@ class Flow:
     def _take_failure(self, role: str, failure: Exception, was_at_work: bool) -> None:
         if isinstance(failure, ReplayDown):
             self._status.lost_chunks += kind(role) == ACTOR
-            self._replay_outage.goes_on(str(failure))
+            self._outages[kind(role)].goes_on(f"For {role}, {failure}")
         if role == REVIEWER and was_at_work:
             self._next_review = 0
         if isinstance(failure, ReplayDown) or kind(role) in (LEARNER, REPLAY):
@@ -181,6 +184,7 @@ class Flow:
 
     def _take_lesson(self, lesson: Lesson) -> None:
         self._lesson, self._shared_weights = lesson, None
+        self._outages[LEARNER].is_over()
         self._status.updates = int(lesson.weights["version"])
         self._status.replay_steps = lesson.replay.steps
         self._ledger.dashboard.add(lesson.samples)
@@ -195,7 +199,7 @@ class Flow:
         status.env_steps += steps
         status.episodes += len(harvest.samples["train/return"])
         status.faults += len(harvest.faults)
-        self._replay_outage.is_over()
+        self._outages[ACTOR].is_over()
         self._limiter.inserted(steps, status.env_steps)
         self._waiting_chunks.append(harvest.chunk)
         self._ledger.dashboard.add(harvest.samples)

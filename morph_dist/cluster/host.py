@@ -15,7 +15,7 @@ from morph_dist.core.protocols import REPLY_S, Level
 from morph_dist.core.records import Chunk
 
 
-@ray.remote(concurrency_groups={"pulse": 1})
+@ray.remote(concurrency_groups={"pulse": 1})  # type: ignore[call-overload]
 class Host:
     """Jobs run one at a time. The pulse has a thread of its own, and answers during them."""
 

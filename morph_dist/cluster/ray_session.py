@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from unittest import mock
 
 import ray
-from ray._private import ray_constants, services
+from ray._private import ray_constants, services, worker
 
 from morph_dist.cluster.local_ray import local_ray
 from morph_dist.core.errors import MorphError
@@ -23,9 +23,11 @@ def ray_session(address: str | None) -> Iterator[None]:
             raise MorphError(f"This program already uses another Ray than {address}. Omit address.")
         yield
         return
-    # Under `uv run`, Ray would copy the current folder and install its packages afresh.
     with (
+        # Under `uv run`, Ray would copy the current folder and install its packages afresh.
         mock.patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        # It would print a page of guesses on standard output for each role that the run names.
+        mock.patch.object(worker, "listen_error_messages"),
         _joined(address) if address else local_ray(),
     ):
         yield

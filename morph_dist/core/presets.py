@@ -3,7 +3,7 @@
 import dataclasses
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,6 +11,8 @@ import yaml
 
 from morph_dist.core.errors import MorphError, suggestion
 from morph_dist.core.settings import Settings, leaves
+
+Presets = str | Path | Sequence[str | Path]
 
 MAX_PRESET_BYTES = 100_000
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -27,6 +29,18 @@ def apply_preset(settings: Settings, path: Path) -> Settings:
         return override(settings, yaml.load(text, yaml.BaseLoader) or {})
     except (OSError, yaml.YAMLError, RecursionError, MorphError) as error:
         raise MorphError(f"Settings file {path}: {error}") from error
+
+
+def apply_presets(settings: Settings, paths: Presets) -> Settings:
+    for path in listed(paths):
+        settings = apply_preset(settings, path)
+    return settings
+
+
+def listed(paths: Presets) -> list[Path]:
+    return [
+        Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)
+    ]
 
 
 def override(section: Any, changes: Any, prefix: str = "") -> Any:

@@ -125,11 +125,13 @@ class Run:
             ) from None
         with lock:
             self.withdraw_scale()
+            # What a killed driver left would otherwise pass for this one's.
+            if (left := self._stored_status()).state == "running":
+                self.write_status(dataclasses.replace(left, state="failed"))
             yield
 
     def status(self) -> Status:
-        path = self.folder / "status.json"
-        status = Status(**files.read_json(path)) if path.exists() else Status()
+        status = self._stored_status()
         if self._is_claimed():
             status.state = "running" if status.state == "running" else "starting"
         elif status.state in ("starting", "running"):
@@ -168,6 +170,10 @@ class Run:
         if number < MOST_FAULT_DUMPS:
             with files.whole(self.folder / "faults" / f"{number:06d}.npz") as draft:
                 np.savez(draft, **dump)
+
+    def _stored_status(self) -> Status:
+        path = self.folder / "status.json"
+        return Status(**files.read_json(path)) if path.exists() else Status()
 
     def _review_path(self, number: int) -> Path:
         return self.folder / "reviews" / f"{number:06d}.json"

@@ -30,13 +30,21 @@ def doctor() -> dict[str, Any]:
         "bf16": {"cpu": hardware.has_bf16("cpu"), "cuda": bool(gpus) and hardware.has_bf16("cuda")},
         "compiler": hardware.compiler(),
         "libraries": {need.name: _version(need) for need in needs if not need.marker},
-        "extras": {
-            extra: all(
-                _version(n) for n in needs if n.marker and n.marker.evaluate({"extra": extra})
-            )
-            for extra in extras
-        },
+        "extras": {extra: _is_complete(_PACKAGE, extra) for extra in extras},
     }
+
+
+def _is_complete(package: str, extra: str) -> bool:
+    """An extra that asks for nothing on this platform is not available on it."""
+    needs = [
+        need
+        for need in map(Requirement, metadata.requires(package) or ())
+        if need.marker and need.marker.evaluate({"extra": extra})
+    ]
+    return bool(needs) and all(
+        _version(need) and all(_is_complete(need.name, inner) for inner in need.extras)
+        for need in needs
+    )
 
 
 def _version(need: Requirement) -> str | None:

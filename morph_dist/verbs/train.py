@@ -6,12 +6,12 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from morph_dist.core.errors import MorphError
-from morph_dist.core.presets import apply_preset, override
+from morph_dist.core.presets import Presets, apply_presets, override
 from morph_dist.core.run import Manifest, Run, plain
 from morph_dist.core.settings import Settings, check, check_range, check_resumable, split_address
 from morph_dist.verbs.status import status
@@ -28,7 +28,7 @@ def train(
     steps: int | None = None,
     actors: int | None = None,
     seed: int | None = None,
-    config: str | Path | Sequence[str | Path] = (),
+    config: Presets = (),
     settings: Mapping[str, Any] | None = None,
     address: str | None = None,
     serial: bool = False,
@@ -99,12 +99,9 @@ def run_for(task: str, run: str | Path | None) -> Run:
     return Run(Path.home() / folder.expanduser() if _IN_RAY_JOB in os.environ else folder)
 
 
-def base_settings(run: Run, config: str | Path | Sequence[str | Path]) -> Settings:
+def base_settings(run: Run, config: Presets) -> Settings:
     """The run's stored settings, or the defaults, under each settings file in turn."""
-    settings = Settings() if run.is_vacant else run.manifest().settings
-    for path in [config] if isinstance(config, str | Path) else config:
-        settings = apply_preset(settings, Path(path).expanduser())
-    return settings
+    return apply_presets(Settings() if run.is_vacant else run.manifest().settings, config)
 
 
 def _has_cluster() -> bool:

@@ -1,5 +1,7 @@
+import importlib.util
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -54,6 +56,8 @@ def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
 
     doctor = morph("doctor")
     assert doctor["extras"]["test"] and all(doctor["libraries"].values())
+    for extra, module in (("reverb", "reverb"), ("cluster", "aiohttp_cors")):
+        assert doctor["extras"][extra] == bool(importlib.util.find_spec(module))
 
 
 def test_without_json_the_result_is_text(lift_run, capfd):
@@ -77,7 +81,8 @@ def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, mon
 
 @pytest.mark.parametrize("compiler", ["no-such-compiler", "false"], ids=["absent", "broken"])
 def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
-    script = "import sys, morph_dist.cli.main as m; m.main(); assert 'ray' not in sys.modules"
+    script = "import sys, morph_dist.cli.main as m; m.main();"
+    script += "assert not {'ray', 'reverb', 'tensorflow'} & sys.modules.keys()"
     arguments = [
         "train",
         "tests.toys:Reach",
@@ -116,6 +121,15 @@ def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
         (["lift", "--steps", 0], "steps is 0"),
         (["lift", "--replay.megabytes", 1], "two chunks"),
         (["lift", "--replay.megabytes", 1e6], "memory"),
+        (["lift", "--replay.megabytes", 20, "--replay.shards", 4], "in a shard"),
+        (["lift", "--actor.cpus", 999.5], "need 999.5 CPUs"),
+        (["lift", "--learner.gpus", 64], "64 GPUs"),
+        (["lift", "--learner.gpus", 1.5], "a whole number"),
+        (["lift", "--actor.cpus", 1e-6], "at least 0.001"),
+        (["lift", "--address", "head"], "HOST:PORT"),
+        (["lift", "--address", "auto", "--serial"], "not both"),
+        (["lift", "--replay.address", "localhost:1"], "replay.store"),
+        (["lift", "--replay.store", "reverb", "--replay.address", "Host"], "'Host'. Give HOST"),
         (["lift", "--config", "absent.yaml"], "absent.yaml"),
     ],
 )
@@ -153,9 +167,30 @@ def test_a_bad_eval_or_replay_is_refused(refusal, lift_copy):
     assert "not both" in refusal("replay", lift_copy, "--video", "a.mp4", *both)
 
 
+def test_pins_come_and_go(morph, refusal, lift_copy):
+    assert morph("pin", lift_copy, 0)["pinned"] == morph("status", lift_copy)["pinned"] == [0]
+    assert "no release 9" in refusal("pin", lift_copy, 9)
+    assert morph("pin", lift_copy, 0, "--remove")["pinned"] == []
+
+
+def test_a_bad_scale_or_bench_is_refused(refusal, lift_copy):
+    assert "is not training" in refusal("scale", lift_copy, 2)
+    assert "actors is 0" in refusal("scale", lift_copy, 0)
+    assert "Did you mean 'cut-link'" in refusal("bench", "faults", "--kinds", "cutlink")
+    assert "local run" in refusal("bench", "faults", "--kinds", "cut-link", "--layouts", "local")
+
+
+def test_an_address_where_nothing_listens_is_refused_at_once(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{closed.getsockname()[1]}"
+        with pytest.raises(morph_dist.MorphError, match=r"cannot be joined.*refused"):
+            train_small("tests.toys:Reach", tmp_path, serial=False, address=address)
+
+
 def test_a_damaged_or_newer_run_is_named(refusal, lift_copy):
-    for name in ("checkpoints/000000/state.npz", "releases/000000/weights.safetensors"):
-        (lift_copy / name).write_bytes((lift_copy / name).read_bytes()[:999])
+    for path in [*lift_copy.glob("checkpoints/0*/*"), *lift_copy.glob("releases/*/weights*")]:
+        path.write_bytes(path.read_bytes()[:999])
     assert "weights.safetensors cannot be read" in refusal("eval", lift_copy, "--release", 0)
     assert "state.npz cannot be read" in refusal("train", "lift", "--run", lift_copy)
     (lift_copy / "run.json").write_text('{"morph_format": 2}')

@@ -1,65 +1,29 @@
-"""The installed command, on real Ray, in processes of its own."""
+"""Runs on one machine, on real Ray."""
 
-import contextlib
 import ipaddress
 import json
 import os
 import signal
 import subprocess
-import sys
-import time
 
-import psutil
 import pytest
 
 import morph_dist
+from morph_dist.bench import census
 from morph_dist.core.run import Run
-from tests.parts import ROOT, SMALL, train_small
+from tests.cluster.live import assert_all_end, command, status_when, training
+from tests.parts import ROOT, train_small
 
-
-@contextlib.contextmanager
-def training(task, run, *flags):
-    command = [sys.executable, "-m", "morph_dist", "train", task, "--run", run, "--json", *flags]
-    process = subprocess.Popen(
-        [*command, "--config", *SMALL], cwd=ROOT, stdout=subprocess.PIPE, start_new_session=True
-    )
-    try:
-        yield process
-    finally:
-        process.kill()
-        process.communicate()
-
-
-def wait_until(condition, process):
-    while not condition():
-        assert process.poll() is None
-        time.sleep(0.2)
-
-
-def is_learning(run):
-    return (run / "status.json").exists() and morph_dist.status(run)["updates"] > 0
-
-
-def assert_all_end(processes):
-    def alive(process):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            return process.status() != psutil.STATUS_ZOMBIE
-
-    deadline = time.monotonic() + 90
-    while any(map(alive, processes)):
-        assert time.monotonic() < deadline, list(filter(alive, processes))
-        time.sleep(0.2)
+REACH = "tests.toys:Reach"
 
 
 def test_a_live_run_is_private_and_guarded_and_ctrl_c_saves_it(tmp_path):
-    with training("lift", tmp_path, "--actors", "2") as process:
-        wait_until(lambda: is_learning(tmp_path), process)
-        live = morph_dist.status(tmp_path)
-        assert (live["state"], live["actors"]) == ("running", 2)
+    with training("lift", tmp_path, "--actors", 2) as process:
+        live = status_when(tmp_path, process, lambda status: status["updates"])
+        assert live["actors"] == 2
 
-        family = psutil.Process(process.pid).children(recursive=True)
-        members = [psutil.Process(process.pid), *family]
-        sockets = [socket for member in members for socket in member.net_connections()]
+        family = process.children(recursive=True)
+        sockets = [socket for member in [process, *family] for socket in member.net_connections()]
         assert sum(socket.status == "LISTEN" for socket in sockets) >= 4
         for address in (end.ip for s in sockets for end in (s.laddr, s.raddr) if end):
             assert ipaddress.ip_address(address.removeprefix("::ffff:")).is_loopback
@@ -71,13 +35,13 @@ def test_a_live_run_is_private_and_guarded_and_ctrl_c_saves_it(tmp_path):
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait() == 130
     assert_all_end(family)
-    stopped, saved = morph_dist.status(tmp_path), Run(tmp_path).checkpoints.latest().state()
-    assert stopped["state"] == "stopped"
+    stopped, saved = morph_dist.status(tmp_path), Run(tmp_path).checkpoints.latest().state
+    assert (stopped["state"], stopped["restarts"]) == ("stopped", 0)
     assert saved["status"]["env_steps"] == stopped["env_steps"] >= live["env_steps"]
-    made = {name[-1]: actor["chunks"] for name, actor in saved["actors"].items()}
-    assert saved["learner"]["store"]["next_chunk"] == made, "every chunk reached replay"
+    made = {str(actor["index"]): actor["chunks"] for actor in saved["crew"]["actors"]}
+    assert saved["replay"]["learner"]["next_chunk"] == made, "every chunk reached replay"
 
-    with training("lift", tmp_path, "--steps", str(stopped["env_steps"] + 500)) as process:
+    with training("lift", tmp_path, "--steps", stopped["env_steps"] + 500) as process:
         resumed = json.loads(process.stdout.read())
         assert process.wait() == 0
     assert resumed["state"] == "finished"
@@ -85,13 +49,82 @@ def test_a_live_run_is_private_and_guarded_and_ctrl_c_saves_it(tmp_path):
     assert resumed["verdicts"][-1]["updates"] == resumed["updates"]
 
 
-def test_a_killed_run_reads_as_failed_leaves_no_process_and_resumes(tmp_path):
-    with training("tests.toys:Reach", tmp_path, "--checkpoint-minutes", "0.01") as process:
-        wait_until(lambda: is_learning(tmp_path), process)
-        family = psutil.Process(process.pid).children(recursive=True)
+@pytest.mark.namespaces
+def test_a_local_run_sends_no_packet_out_though_it_has_a_route(tmp_path):
+    script = """
+        echo 1 > /proc/sys/net/ipv6/conf/default/disable_ipv6
+        set -e
+        ip link set lo up
+        ip link add name near type veth peer name far
+        ip address add 192.0.2.2/24 dev near
+        ip link set near up
+        ip link set far up
+        ip route add default via 192.0.2.1
+        sent() { awk '/near:/ { print $11 }' /proc/net/dev; }
+        "$@" > /dev/null
+        sent
+        echo planted > /dev/udp/192.0.2.1/9
+        sent
+    """
+    run = command(REACH, tmp_path, "--steps", 500)
+    inside = ["unshare", "--map-root-user", "--net", "bash", "-c", script, "bash", *run]
+    by_run, with_planted = subprocess.check_output(inside, cwd=ROOT).split()
+    assert int(by_run) == 0 < int(with_planted)
+
+
+def test_lost_roles_are_named_and_replaced_and_a_killed_driver_leaves_no_process(tmp_path):
+    with training(REACH, tmp_path, "--checkpoint-minutes", 0.02) as process:
+        before = status_when(tmp_path, process, lambda status: status["checkpoint"])
+        for place in before["roles"].values():
+            os.kill(place["pid"], signal.SIGKILL)
+        down = status_when(tmp_path, process, lambda status: "reviewer" not in status["roles"])
+
+        def is_back(status):
+            if "reviewer" not in status["roles"]:
+                assert (status["reviews"], status["release"]) == (down["reviews"], down["release"])
+            return status["reviews"] > down["reviews"] and status["updates"] > down["updates"]
+
+        after = status_when(tmp_path, process, is_back)
+        assert after["restarts"] == 3 and after["restored_checkpoint"] >= before["checkpoint"]
+        for role in before["roles"]:
+            assert sum(f"{role} on 127.0.0.1 died" in line for line in after["incidents"]) == 1
+        status_when(tmp_path, process, lambda status: status["checkpoint"] > after["checkpoint"])
+        family = process.children(recursive=True)
     assert_all_end(family)
     assert morph_dist.status(tmp_path)["state"] == "failed"
-    saved = Run(tmp_path).checkpoints.latest().state()["status"]["env_steps"]
-    assert saved > 0
-    status = train_small("tests.toys:Reach", tmp_path, steps=saved + 1)
-    assert saved < status["env_steps"] <= saved + 64
+    saved = Run(tmp_path).checkpoints.latest().state["status"]["env_steps"]
+    assert saved < train_small(REACH, tmp_path, steps=saved + 1)["env_steps"] <= saved + 64
+    assert not census.repeats(census.stored_steps(Run(tmp_path)))
+
+
+def test_an_actor_that_keeps_failing_is_given_up_and_the_run_is_saved(tmp_path):
+    flags = ["--recovery.restarts", 1, "--recovery.job-minutes", 0.25]
+    run = command("tests.toys:Failing", tmp_path / "run", *flags)
+    environment = os.environ | {"TOY_MARK": str(tmp_path / "mark")}
+    done = subprocess.run(run, cwd=ROOT, env=environment, capture_output=True, text=True)
+    status = morph_dist.status(tmp_path / "run")
+    assert (done.returncode, status["state"], status["restarts"]) == (2, "failed", 1)
+    assert "actor 0 on 127.0.0.1 hung" in status["incidents"][0]
+    assert "raised KeyError('planted'). It has failed 2 times" in done.stderr
+    assert "toys.py" in done.stderr
+    assert Run(tmp_path / "run").checkpoints.latest().state["status"]["env_steps"] > 0
+
+
+def test_scaling_from_1_to_4_to_2_loses_no_chunk(tmp_path):
+    with training(REACH, tmp_path, "--replay.shards", 2, "--actor.cpus", 0.25) as process:
+        status = status_when(tmp_path, process, lambda status: status["updates"])
+        for count in (4, 2):
+            assert morph_dist.scale(tmp_path, count)["actors"] == count
+            goal = morph_dist.status(tmp_path)["chunks"] + 20
+            status = status_when(tmp_path, process, lambda now, goal=goal: now["chunks"] > goal)
+            assert sum(role.startswith("actor") for role in status["roles"]) == count
+        with pytest.raises(morph_dist.MorphError, match=r"has 2 actors, not 1,024.*need 256 CPUs"):
+            morph_dist.scale(tmp_path, 1024)
+        process.terminate()
+        assert process.wait() == 130
+    status, run = morph_dist.status(tmp_path), Run(tmp_path)
+    assert (status["restarts"], status["lost_chunks"], run.manifest().settings.actors) == (0, 0, 2)
+    shards = run.checkpoints.latest().state["replay"].values()
+    assert sum(shard["written"] for shard in shards) == status["chunks"] * 4 * 23
+    assert all(shard["next_chunk"].keys() == set("0123") for shard in shards)
+    assert not census.repeats(census.stored_steps(run))

@@ -1,3 +1,4 @@
+import errno
 import itertools
 import os
 import signal
@@ -6,24 +7,31 @@ import numpy as np
 import pytest
 
 import morph_dist
+from morph_dist.bench import census
 from morph_dist.cluster.pool import SerialPool
 from morph_dist.core.run import Run
-from tests.parts import assert_same, train_small
+from tests.parts import assert_same, fingerprint, train_small
 
 # The ring wraps, a chunk pays for more than one job of updates, and episodes end.
 BUSY = {"replay.megabytes": 1, "replay.samples_per_insert": 20}
 
 
 def contents(run):
-    checkpoint = Run(run).checkpoints.latest()
-    state = checkpoint.state()
+    checkpoints = Run(run).checkpoints
+    state, blocks = checkpoints.latest().state, checkpoints.latest().blocks
     del state["status"]["trained_s"]
-    return [checkpoint.weights(), state, checkpoint.replay_block(0)]
+    rows = [
+        checkpoints.read_block(file)["rows"] for each in blocks.values() for file in each.values()
+    ]
+    return [state["learner"]["weights"], state, np.concatenate(rows)]
 
 
-@pytest.mark.parametrize("actors", [1, 2])
-def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, actors):
-    options = {"settings": BUSY | {"actor.worlds": 4 // actors}, "actors": actors}
+@pytest.mark.parametrize(("actors", "shards"), [(1, 0), (2, 2)])
+def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch, actors, shards):
+    options = {
+        "settings": BUSY | {"actor.worlds": 4 // actors, "replay.shards": shards},
+        "actors": actors,
+    }
     train_small("lift", tmp_path / "unbroken", steps=700, **options)
 
     train_small("lift", tmp_path / "broken", steps=130, **options)
@@ -31,9 +39,9 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch,
     for last_job in (1, 2, 3, 4):
         jobs = itertools.count(1)
 
-        def interrupted(*job, jobs=jobs, last_job=last_job):
-            submit(*job)
-            if next(jobs) == last_job:
+        def interrupted(*job, jobs=jobs, last_job=last_job, **how):
+            submit(*job, **how)
+            if next(jobs) == 1 + last_job:  # The first comes before training starts.
                 os.kill(os.getpid(), signal.SIGINT)
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
@@ -41,7 +49,10 @@ def test_a_stopped_and_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch,
             train_small("lift", tmp_path / "broken", steps=700, **options)
         assert morph_dist.status(tmp_path / "broken")["state"] == "stopped"
     train_small("lift", tmp_path / "broken", steps=700, **options)
-    assert_same(contents(tmp_path / "broken"), contents(tmp_path / "unbroken"))
+    broken, unbroken = (contents(tmp_path / name) for name in ("broken", "unbroken"))
+    assert_same(broken[1], unbroken[1])
+    assert_same(*(census.stored_steps(Run(tmp_path / name)) for name in ("broken", "unbroken")))
+    assert_same(broken[2][-400:], unbroken[2][-400:])
 
 
 def test_another_seed_gives_another_run(tmp_path):
@@ -78,3 +89,25 @@ def test_worlds_that_go_nan_are_counted_and_dumped_and_never_reach_replay(tmp_pa
     rows = contents(tmp_path)[2]
     assert all(np.isfinite(rows[name]).all() for name in rows.dtype.names)
     assert rows["observation"][:, 0].max() == 2
+
+
+def test_a_resume_goes_on_without_a_damaged_block_and_says_so(lift_copy):
+    before = morph_dist.status(lift_copy)
+    block = sorted((lift_copy / "checkpoints/replay").iterdir())[-1]
+    block.write_bytes(block.read_bytes()[:-1])
+    after = train_small("lift", lift_copy, steps=701)
+    assert after["updates"] == before["updates"]
+    assert 0 < after["replay_steps"] < before["replay_steps"]
+    assert [f"{block} cannot be read" in line for line in after["incidents"]] == [True]
+    assert len(census.stored_steps(Run(lift_copy))) == after["replay_steps"]
+
+
+def test_a_disk_that_stays_full_ends_the_run_and_harms_nothing(lift_copy, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    before = [fingerprint(lift_copy / name) for name in ("checkpoints", "releases")]
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(morph_dist.MorphError, match=r"is full, and 0\.01 minutes have passed"):
+        train_small("lift", lift_copy, settings={"recovery.outage_minutes": 0.01})
+    assert [fingerprint(lift_copy / name) for name in ("checkpoints", "releases")] == before

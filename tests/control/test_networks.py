@@ -10,7 +10,7 @@ from morph_dist.control.motor import MotorPolicy
 from morph_dist.control.normaliser import Normaliser
 from morph_dist.control.temporal import Core, temporal_basis
 from morph_dist.control.world_model import Prediction, WorldModel
-from morph_dist.core.records import NO_GOAL
+from morph_dist.core.records import NO_GOAL, Chunk, step_dtype
 from morph_dist.core.settings import NetworkSettings
 from morph_dist.core.spec import Sense, TaskSpec, UtilityChannel
 
@@ -41,7 +41,9 @@ def test_the_core_reads_the_newest_input_and_its_basis():
 def test_the_normaliser_has_the_moments_of_all_it_has_seen_and_leaves_touch_alone():
     normaliser, data = Normaliser(SPEC), torch.rand(300, 13) + torch.linspace(0, 3, 300)[:, None]
     for part, utility in zip(data.split([1, 99, 200]), (1.0, -4.0, 2.0), strict=True):
-        normaliser.update(part, torch.tensor([utility]))
+        rows = np.zeros((1 + len(part), 1), step_dtype(SPEC))
+        rows["observation"][1:, 0], rows["utility"], rows["acted"] = part, utility, True
+        normaliser.update(Chunk(0, 0, 1, rows).digest(window=1))
     normal = normaliser(data)
     torch.testing.assert_close(normal[:, :11].mean(0), torch.zeros(11), atol=1e-4, rtol=0)
     torch.testing.assert_close(

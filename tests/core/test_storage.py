@@ -1,12 +1,10 @@
 import numpy as np
 import pytest
 
+from morph_dist import MorphError
 from morph_dist.core import files
-from morph_dist.core.checkpoints import Checkpoints
 from morph_dist.core.seeds import Purpose, episode_seeds, purpose_of
-from tests.parts import assert_same, fingerprint
-
-WEIGHTS = {"w": np.arange(3.0)}
+from tests.parts import assert_same
 
 
 def test_a_tree_of_state_comes_back_whole(tmp_path):
@@ -21,20 +19,20 @@ def test_a_pickle_is_never_opened(tmp_path):
         files.read_state(tmp_path / "state.npz")
 
 
-def test_a_checkpoint_that_fails_part_way_leaves_the_earlier_ones_alone(tmp_path):
-    def blocks():
-        yield 0, np.zeros(3)
-        raise OSError("No space left on device")
-
-    checkpoints = Checkpoints(tmp_path)
-    for number in range(3):
-        checkpoints.add(WEIGHTS, {"number": number}, [])
-    before = fingerprint(tmp_path)
-    with pytest.raises(OSError, match="No space"):
-        checkpoints.add(WEIGHTS, {"number": 3}, blocks())
-    assert fingerprint(tmp_path) == before
-    assert checkpoints.latest().state() == {"number": 2}
-    assert files.numbered(tmp_path) == [1, 2]
+def test_a_changed_byte_anywhere_is_an_error_or_changes_nothing(tmp_path):
+    path, state = tmp_path / "state.npz", {"a": np.arange(1500.0), "b": 7}
+    files.write_state(path, state)
+    sound, errors = path.read_bytes(), 0
+    for place in [*range(700), *range(len(sound) - 300, len(sound))]:
+        path.write_bytes(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
+        try:
+            with files.reading(path):
+                read = files.read_state(path)
+        except MorphError:
+            errors += 1
+        else:
+            assert_same(read, state)
+    assert errors > 700
 
 
 def test_training_review_and_evaluation_never_share_a_seed():

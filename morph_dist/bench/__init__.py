@@ -1,0 +1,1 @@
+"""The experiments behind `morph bench`. They run the product as users do."""

@@ -1,0 +1,54 @@
+"""Lists every step in a checkpoint's replay."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from morph_dist.cluster.assembly import shard_factory, spec_of
+from morph_dist.core.records import step_dtype
+from morph_dist.core.run import Run
+
+
+def stored_steps(run: Run) -> np.ndarray:
+    """`[step, 2]`: the episode's seed and the step's number, which no two steps share."""
+    manifest, checkpoint = run.manifest(), run.checkpoints.latest()
+    assert checkpoint
+    # They are read at once, because a live run removes them a checkpoint later.
+    blocks = {
+        role: {name: run.checkpoints.read_block(file) for name, file in names.items()}
+        for role, names in checkpoint.blocks.items()
+    }
+    spec = spec_of(manifest.task)
+    found = [np.empty((0, 2), np.int64)]
+    for role, state in checkpoint.state["replay"].items():
+        with contextlib.closing(shard_factory(spec, manifest.settings, 0)()) as keeper:
+            for name, block in blocks[role].items():
+                keeper.restore_block(name, block)
+            keeper.restore(state, [])
+            if manifest.settings.replay.store == "ring":
+                whole = keeper.block(f"0-{keeper.capacity}")
+                rows = whole["rows"][whole["priority"] > 0]
+            else:
+                rows = drain(f"localhost:{keeper.port()}", step_dtype(spec))
+        found.append(np.stack([rows["seed"], rows["step"]], 1))
+    return np.concatenate(found)
+
+
+def repeats(steps: np.ndarray) -> int:
+    return len(steps) - len(np.unique(steps, axis=0))
+
+
+def drain(address: str, dtype: np.dtype) -> np.ndarray:
+    """Reverb cannot list a table, so its items are sampled and deleted until none is left."""
+    from morph_dist.replay.reverb_library import reverb
+    from morph_dist.replay.reverb_store import MODEL
+
+    client = reverb.Client(address)
+    found: list[np.ndarray] = [np.empty(0, dtype)]
+    while size := client.server_info()[MODEL].current_size:
+        samples = client.sample(MODEL, size, emit_timesteps=False)
+        items: dict[int, Any] = {sample.info.key: sample.data for sample in samples}
+        found += [rows[priority > 0].view(dtype)[:, 0] for rows, priority in items.values()]
+        client.mutate_priorities(MODEL, deletes=list(items))
+    return np.concatenate(found)
