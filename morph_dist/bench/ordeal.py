@@ -138,6 +138,8 @@ class Ordeal:
             replaced = all(status.roles.get(role) != before.roles[role] for role in victims)
             return replaced and status.roles.keys() == before.roles.keys()
 
+        called, path = time.time(), self._subject.run.folder / "status.json"
+        self._subject.wait("a new status", lambda status: path.stat().st_mtime > called)
         whole = self._subject.wait("the roles to be replaced", is_whole)
         least = [whole.updates]
 

@@ -78,7 +78,8 @@ class Flow:
             self._next_review = self._status.env_steps + self._review_every
             self._start_review(self._promotion.wants_film)
         actors = self._crew.actors
-        for actor in actors:
+        turn = self._status.chunks % max(1, len(actors))
+        for actor in actors[turn:] + actors[:turn]:
             if self._crew.is_free(actor) and self._may_collect(len(actors), step_limit):
                 self._start_collection(actor)
         if not self._jobs and self._crew.is_settled:

@@ -144,12 +144,12 @@ class RayPool:
             if isinstance(error.cause, MorphError):
                 raise error.cause from None
             if not isinstance(error.cause, ReplayDown):
-                return self._lose(role, Lost(f"raised {error.cause!r}", error.traceback_str))
+                return self._lose(role, Lost(f"raised {error.cause!r}", str(error)))
             result = error.cause
         except OutOfMemoryError:
             return self._lose(role, Lost("was ended by Ray, as its node ran out of memory"))
-        except RayError:
-            return self._lose(role, Lost("died"))
+        except RayError as error:
+            return self._lose(role, Lost("died", str(error)))
         if answer is process.pulse:
             if process.node is None and process.job is not None:
                 process.watch.began(steady=False)

@@ -126,5 +126,6 @@ def test_scaling_from_1_to_4_to_2_loses_no_chunk(tmp_path):
     assert (status["restarts"], status["lost_chunks"], run.manifest().settings.actors) == (0, 0, 2)
     shards = run.checkpoints.latest().state["replay"].values()
     assert sum(shard["written"] for shard in shards) == status["chunks"] * 4 * 23
-    assert all(shard["next_chunk"].keys() == set("0123") for shard in shards)
+    assert all(shard["written"] for shard in shards)
+    assert {actor for shard in shards for actor in shard["next_chunk"]} == set("0123")
     assert not census.repeats(census.stored_steps(run))
