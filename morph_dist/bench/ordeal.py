@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ class Ordeal:
         struck = time.time()
         victims, clue = self._strike(fault, before)
         since = time.time() if fault == "full-disk" else struck
-        after = self._await_training(before, victims)
+        after = subject.await_training(before, victims)
         record: dict[str, Any] = {"victims": victims, "recovery_s": time.time() - since}
         problems = []
         record["lost_s"] = 0.0
@@ -52,11 +53,14 @@ class Ordeal:
         problems += [f"no incident names {n}" for n in clue if not any(n in line for line in news)]
         if self._nodes and fault == "cut-link":
             self._nodes.set_link(is_up=True)
-        problems += [f"a process lives on: {process}" for process in subject.survivors()]
+        problems += self.survivors()
         if self._nodes and fault == "cut-link":
             self._nodes.kill_worker()
         subject.wait("a checkpoint", lambda status: status.checkpoint != after.checkpoint)
         return record | {"problems": problems + self.audit()}
+
+    def survivors(self) -> list[str]:
+        return [f"a process lives on: {process}" for process in self._subject.survivors()]
 
     def audit(self) -> list[str]:
         problems = [f"release {number} is lost" for number in self._subject.lost_releases()]
@@ -131,57 +135,44 @@ class Ordeal:
         self._subject.wait("the run to meet the full disk", has_stalled)
         self._disk.make_room()
 
-    def _await_training(self, before: Status, victims: list[str]) -> Status:
-        """Every role is up, every victim has been replaced, and then steps and updates go on."""
-
-        def is_whole(status: Status) -> bool:
-            replaced = all(status.roles.get(role) != before.roles[role] for role in victims)
-            return replaced and status.roles.keys() == before.roles.keys()
-
-        called, path = time.time(), self._subject.run.folder / "status.json"
-        self._subject.wait("a new status", lambda status: path.stat().st_mtime > called)
-        whole = self._subject.wait("the roles to be replaced", is_whole)
-        least = [whole.updates]
-
-        def goes_on(status: Status) -> bool:
-            least[0] = min(least[0], status.updates)
-            return status.env_steps > whole.env_steps and status.updates > least[0]
-
-        return self._subject.wait("training to go on", goes_on)
-
 
 def _on_worker(status: Status) -> list[str]:
     return [role for role, place in status.roles.items() if place["host"] == WORKER]
 
 
-def main(scratch: Path) -> None:
-    plan = files.read_json(scratch / "plan.json")
+def _records(plan: dict[str, Any], scratch: Path) -> Iterator[dict[str, Any]]:
     out, disk = Path(plan["out"]), Disk(scratch / "disk")
     random = np.random.default_rng(plan["seed"])
-    records = []
     for layout, stage in plan["layouts"].items():
-        nodes = TwoNodes(out / "ray") if stage["nodes"] == 2 else None
-        flags = [*stage["flags"], *(["--address", ADDRESS] if nodes else [])]
-        subject = Subject(scratch / "disk" / layout, flags, out / f"{layout}.log")
-        ordeal = Ordeal(subject, disk, nodes, random)
-        if nodes:
-            nodes.ensure_worker()
-        subject.start()
-        for fault in stage["faults"]:
-            record: dict[str, Any] = {"layout": layout, "fault": fault}
-            records.append(record)
-            try:
+        record: dict[str, Any] = {"layout": layout, "fault": "the start"}
+        try:
+            nodes = TwoNodes(out / "ray") if stage["nodes"] == 2 else None
+            flags = [*stage["flags"], *(["--address", ADDRESS] if nodes else [])]
+            subject = Subject(scratch / "disk" / layout, flags, out / f"{layout}.log")
+            ordeal = Ordeal(subject, disk, nodes, random)
+            if nodes:
+                nodes.ensure_worker()
+            subject.start()
+            for number, fault in enumerate(stage["faults"], 1):
+                record = {"layout": layout, "fault": fault}
                 record |= ordeal.undergo(fault)
-            except Hang as hang:
-                record["problems"] = [str(hang)]
-                files.write_json(scratch / "records.json", records)
-                return
-            recovery = f"training again after {record['recovery_s']:.1f} s"
-            print(f"{layout}, {fault}: {recovery}", *record["problems"], sep="; ", file=sys.stderr)
-        subject.end(signal.SIGTERM)
-        records[-1]["problems"] += [f"a process lives on: {p}" for p in subject.survivors()]
+                if number == len(stage["faults"]):
+                    subject.end(signal.SIGTERM)
+                    record["problems"] += ordeal.survivors()
+                yield record
+        except Hang as hang:
+            yield record | {"problems": [f"{hang}; see {out / layout}.log"]}
+            return
         if nodes:
             nodes.close()
+
+
+def main(scratch: Path) -> None:
+    records = []
+    for record in _records(files.read_json(scratch / "plan.json"), scratch):
+        records.append(record)
+        outcome = "; ".join(record["problems"]) or f"going again in {record['recovery_s']:.1f} s"
+        print(f"{len(records)}. {record['layout']}, {record['fault']}: {outcome}", file=sys.stderr)
     files.write_json(scratch / "records.json", records)
 
 

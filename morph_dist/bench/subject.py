@@ -5,6 +5,7 @@ import hashlib
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -65,6 +66,24 @@ class Subject:
 
         wait_for(what, holds)
         return seen[0]
+
+    def await_training(self, before: Status, victims: list[str]) -> Status:
+        """Every role is up, every victim has been replaced, and then steps and updates go on."""
+
+        def is_whole(status: Status) -> bool:
+            replaced = all(status.roles.get(role) != before.roles[role] for role in victims)
+            return replaced and status.roles.keys() == before.roles.keys()
+
+        called, path = time.time(), self.run.folder / "status.json"
+        self.wait("a new status", lambda status: path.stat().st_mtime > called)
+        whole = self.wait("the roles to be replaced", is_whole)
+        least = [whole.updates]
+
+        def goes_on(status: Status) -> bool:
+            least[0] = min(least[0], status.updates)
+            return status.env_steps > whole.env_steps and status.updates > least[0]
+
+        return self.wait("training to go on", goes_on)
 
     def lost_releases(self) -> list[int]:
         """Those that the run has promised to keep, and that are missing or changed."""

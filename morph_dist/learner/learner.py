@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch._dynamo.exc import BackendCompilerFailed
 
 from morph_dist.control.networks import Networks, Noise, to_arrays, to_tensors
 from morph_dist.control.threads import threads
@@ -90,6 +89,9 @@ class Learner:
 
     def warm_up(self) -> None:
         """Compile the updates on blank rows, changing no weight."""
+        # It takes a second to import, which the other roles' starts are spared.
+        from torch._dynamo.exc import BackendCompilerFailed
+
         blank = np.zeros((self._settings.batch_size, self._span.overlap + 1), self._dtype)
         batch = self._transitions(blank)
         noise = self.networks.noise(len(blank), None)
