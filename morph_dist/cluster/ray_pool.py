@@ -118,6 +118,7 @@ class RayPool:
             for answer in (process.pulse, process.job)
             if answer is not None
         }
+        ready = set()
         if awaited:
             ray.wait(list(awaited), timeout=timeout_s)
             ready = set(ray.wait(list(awaited), num_returns=len(awaited), timeout=0)[0])
@@ -151,13 +152,21 @@ class RayPool:
         except RayError as error:
             return self._lose(role, Lost("died", str(error)))
         if answer is process.pulse:
-            if process.node is None and process.job is not None:
-                process.watch.began(steady=False)
+            if process.node is None:
+                self._welcome(process)
             process.pulse, process.node = None, result
             process.watch.heard()
         else:
             process.job, self._results[role] = None, result
             process.watch.ended()
+
+    def _welcome(self, placed: _Process) -> None:
+        if placed.job is not None:
+            placed.watch.began(steady=False)
+        # Ray starts a few processes at a time. While that queue moves, nobody in it is overdue.
+        for process in self._processes.values():
+            if process.node is None:
+                process.watch.heard()
 
     def _check(self, role: str) -> None:
         process = self._processes[role]

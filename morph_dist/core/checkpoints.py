@@ -39,7 +39,8 @@ class Checkpoints:
                 path = self._path(number) / copy
                 try:
                     with files.reading(path, "It is passed over."):
-                        checkpoint = Checkpoint(number, **files.read_state(path))
+                        stored = files.read_state(path)
+                        checkpoint = Checkpoint(number, stored["state"], stored["blocks"])
                 except MorphError as error:
                     damage.append(str(error))
                     continue

@@ -223,6 +223,8 @@ def check(settings: Settings) -> None:
     replay = settings.replay
     if replay.address and replay.store != "reverb":
         raise MorphError("replay.address names a Reverb server. Set replay.store to reverb too.")
+    if replay.address and replay.shards:
+        raise MorphError("Give replay.address or replay.shards, not both. Each address is a shard.")
     for address in replay.addresses:
         split_address("replay.address", address)
 

@@ -1,6 +1,6 @@
 """Draws each round's sequences from the stores."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +14,8 @@ from morph_dist.core.settings import LearnerSettings
 class Round(NamedTuple):
     model: np.ndarray
     """`[sequence, time]`, by priority."""
-    critics: np.ndarray
-    """`[update, sequence, time]`, uniform."""
+    critics: Iterable[np.ndarray]
+    """The same for each update, uniform."""
 
 
 class Feed:
@@ -29,11 +29,11 @@ class Feed:
         self._random = random
         self._round_size = settings.model_every * settings.batch_size
 
-    def rounds(self, most: int, ahead: bool) -> Iterator[Round]:
-        """With `ahead`, each round is fetched while the one before is in use."""
+    def rounds(self, most: int, is_remote: bool) -> Iterator[Round]:
+        """A remote round is fetched whole, while the one before is in use."""
         stores = self._choose(most)
-        if not ahead:
-            yield from map(self._fetch, stores)
+        if not is_remote:
+            yield from map(self._draw, stores)
         elif stores:
             fetching = background(partial(self._fetch, stores[0]))
             for store in stores[1:]:
@@ -64,6 +64,12 @@ class Feed:
             owed[index] -= self._round_size
             chosen.append(self._stores[index])
         return chosen
+
+    def _draw(self, store: Store) -> Round:
+        """Batch by batch, so that each is still in the cache when it is used."""
+        settings = self._settings
+        critics = (store.sample(settings.batch_size, False) for _ in range(settings.model_every))
+        return Round(store.sample(settings.model_batch_size, prioritised=True), critics)
 
     def _fetch(self, store: Store) -> Round:
         settings = self._settings

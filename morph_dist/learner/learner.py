@@ -116,7 +116,7 @@ class Learner:
         with threads(self._settings.threads):
             for chunk in chunks:
                 self._take_in(chunk)
-            for sequences in feed.rounds(rounds, ahead=not self.store):
+            for sequences in feed.rounds(rounds, is_remote=not self.store):
                 self._round(sequences)
         weights = self.networks.weights()
         if not all(np.isfinite(array).all() for array in weights.values()):

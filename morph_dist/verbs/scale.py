@@ -1,11 +1,11 @@
 """`scale`."""
 
-import dataclasses
 import time
 from pathlib import Path
 from typing import Any
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.presets import override
 from morph_dist.core.run import Run
 from morph_dist.core.settings import check
 
@@ -15,7 +15,9 @@ POLL_S = 0.2
 def scale(run: str | Path, actors: int) -> dict[str, Any]:
     """Change a live run's number of actors, and wait until that has been done."""
     folder = Run(run)
-    check(dataclasses.replace(folder.manifest().settings, actors=actors))
+    settings = override(folder.manifest().settings, {"actors": actors})
+    check(settings)
+    actors = settings.actors
     _check_live(folder)
     folder.ask_scale(actors)
     while folder.asked_scale() == actors:

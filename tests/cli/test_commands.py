@@ -130,6 +130,10 @@ def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
         (["lift", "--address", "auto", "--serial"], "not both"),
         (["lift", "--replay.address", "localhost:1"], "replay.store"),
         (["lift", "--replay.store", "reverb", "--replay.address", "Host"], "'Host'. Give HOST"),
+        (
+            ["lift", "--replay.store", "reverb", "--replay.address", "a:1", "--replay.shards", 2],
+            "both",
+        ),
         (["lift", "--config", "absent.yaml"], "absent.yaml"),
     ],
 )
@@ -176,6 +180,8 @@ def test_pins_come_and_go(morph, refusal, lift_copy):
 def test_a_bad_scale_or_bench_is_refused(refusal, lift_copy):
     assert "is not training" in refusal("scale", lift_copy, 2)
     assert "actors is 0" in refusal("scale", lift_copy, 0)
+    with pytest.raises(morph_dist.MorphError, match="whole number"):
+        morph_dist.scale(lift_copy, 2.5)
     assert "Did you mean 'cut-link'" in refusal("bench", "faults", "--kinds", "cutlink")
     assert "local run" in refusal("bench", "faults", "--kinds", "cut-link", "--layouts", "local")
 

@@ -70,8 +70,11 @@ def test_shared_weights_are_one_copy_on_each_node(cluster):
 
 def test_a_request_that_no_node_can_meet_is_reported_and_binds_nothing(cluster, tmp_path):
     changes = {"learner.gpus": 0.5, "recovery.placement_s": 8}
-    with pytest.raises(morph_dist.MorphError, match=r"learner needs 0 CPUs, 0\.5 GPUs.*4 CPUs, 0"):
-        train_small(REACH, tmp_path, serial=False, address=cluster.address, settings=changes)
+    shortage = r"learner needs 0 CPUs, 0\.5 GPUs.*4 CPUs, 0 GPUs"
+    with ray_session(cluster.address):
+        with pytest.raises(morph_dist.MorphError, match=shortage):
+            train_small(REACH, tmp_path, serial=False, settings=changes)
+        assert ray.is_initialized(), "the program's own Ray is used, and left running"
     assert not (tmp_path / "run.json").exists()
 
 
