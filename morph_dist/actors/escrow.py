@@ -8,10 +8,7 @@ import torch
 from morph_dist.control.agent import Decision
 from morph_dist.control.networks import Networks
 from morph_dist.control.world_model import Prediction
-
-
-class EscrowError(RuntimeError):
-    """The order of predict, commit, observe and score was broken."""
+from morph_dist.core.errors import EscrowError
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The error that users see, and the one that a run rides out."""
+"""The error that users see, the one that a run rides out, and the one that guards evidence."""
 
 import difflib
 from collections.abc import Iterable
@@ -10,6 +10,10 @@ class MorphError(Exception):
 
 class ReplayDown(Exception):
     """A store in another process did not answer. The role that asked is unharmed."""
+
+
+class EscrowError(RuntimeError):
+    """The order of predict, commit, observe and score was broken."""
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
