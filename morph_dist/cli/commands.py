@@ -107,19 +107,25 @@ class Bench(Command):
     """Run an experiment on the system itself."""
 
     name: Positional[Experiment]
-    """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry."""
+    """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry.
+    rotation: predicting turned shapes. identity: recognising objects that return.
+    retrieval: searching a large memory."""
     out: Path | None = None
     """The folder for its records and its plot. None: runs/bench-NAME."""
     seed: int = 0
-    """Picks the faults, their victims and their moments."""
+    """Picks the faults, shapes or objects. Of several seeds, it is the first."""
     count: int | None = None
-    """None: 100 faults, or 32 producers."""
+    """None: 100 faults, 32 producers, 5 seeds of rotation, 3 of identity, or 1,000,000 anchors."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Without any, faults uses small networks and few worlds."""
     kinds: tuple[str, ...] = ()
     """Only these faults, such as kill-learner or cut-link."""
     layouts: tuple[str, ...] = ()
     """Only these of local, shards and reverb."""
+    shapes: Path | None = None
+    """A folder of your own silhouettes (PNG, JPEG, GIF, BMP), which rotation also scores."""
+    objects: int | None = None
+    """How many objects identity meets. None: 200."""
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, listed
 from morph_dist.core.settings import Settings, check, check_range
 
-Experiment = Literal["faults", "capacity"]
+Experiment = Literal["faults", "capacity", "rotation", "identity", "retrieval"]
 
 
 def bench(
@@ -20,11 +20,19 @@ def bench(
     config: Presets = (),
     kinds: Sequence[str] = (),
     layouts: Sequence[str] = (),
+    shapes: str | Path | None = None,
+    objects: int | None = None,
 ) -> dict[str, Any]:
     """Run an experiment and return its figures. Its records and its plot go into `out`."""
     check_range("seed", seed, 0, 2**32 - 1)
     if count is not None:
-        check_range("count", count, 1, 1000)
+        low, high = (1000, 10_000_000) if name == "retrieval" else (1, 1000)
+        check_range("count", count, low, high)
+    if objects is not None:
+        check_range("objects", objects, 2, 100_000)
+    for flag, value, owner in (("shapes", shapes, "rotation"), ("objects", objects, "identity")):
+        if value is not None and name != owner:
+            raise MorphError(f"--{flag} belongs to the {owner} experiment. Leave it out of {name}.")
     settings = apply_presets(Settings(), config)
     check(settings)
     folder = Path(out or Path("runs", f"bench-{name}")).expanduser()
@@ -36,6 +44,20 @@ def bench(
         from morph_dist.bench.capacity import capacity
 
         result = capacity(folder, count or 32, settings)
+    elif name == "rotation":
+        from morph_dist.bench.rotation.experiment import rotation
+
+        outside = None if shapes is None else Path(shapes).expanduser()
+        result = rotation(folder, seed, seeds=count or 5, shapes=outside)
+    elif name == "identity":
+        from morph_dist.bench.identity.experiment import identity
+
+        result = identity(folder, seed, seeds=count or 3, objects=objects or 200)
+    elif name == "retrieval":
+        from morph_dist.bench.retrieval import retrieval
+
+        result = retrieval(folder, seed, anchors=count or 1_000_000)
     else:
-        raise MorphError(f"Unknown experiment {name!r}. Give faults or capacity.")
+        known = ", ".join(get_args(Experiment))
+        raise MorphError(f"Unknown experiment {name!r}. Give one of {known}.")
     return {"out": str(folder), **result}
