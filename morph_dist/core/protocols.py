@@ -37,8 +37,10 @@ class Sight:
     hand_position: np.ndarray
     hand_rotation: np.ndarray
     cue_rgb: np.ndarray
-    """A picture of the thing to lift, `[world, row, column, 3]`."""
+    """A picture of the thing to lift, `[world, row, column, 3]`. It may show nothing."""
     cue_depth_m: np.ndarray
+    floor_m: float = 0.04
+    """How high the floor may seem, given how well the support frame is known."""
 
 
 @dataclass(frozen=True)

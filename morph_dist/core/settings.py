@@ -160,6 +160,22 @@ class ReviewerSettings:
 
 
 @dataclass(frozen=True)
+class MemorySettings:
+    """How things are recognised and remembered, in tasks with eyes."""
+
+    tracks: int = within(12, 0, 4096)
+    """Things that an actor attends to at once, over all its worlds. 0 turns recognition off."""
+    vigilance: float = within(0.7, 0, 1)
+    """The share of a thing's seen surface that a known identity must explain to be proposed."""
+    identities: int = within(5000, 1, 1e7)
+    """The most that memory holds. Beyond it, new things stay unknown."""
+    backlog: int = within(256, 2, 1e6)
+    """Encounters that may wait for the memory role before allocation pauses."""
+    cpus: float = within(0.0, 0, 1024)
+    """CPUs reserved for the memory role, such as 0.5. 0 reserves none."""
+
+
+@dataclass(frozen=True)
 class RecoverySettings:
     """When a role counts as lost, and how long a run keeps trying."""
 
@@ -190,6 +206,7 @@ class Settings:
     network: NetworkSettings = field(default_factory=NetworkSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
+    memory: MemorySettings = field(default_factory=MemorySettings)
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
 
     @property

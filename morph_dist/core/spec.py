@@ -51,6 +51,8 @@ class TaskSpec:
     rate_limit: float = 2.0
     """The most a command may change in one decision. Commands span [-1, 1]."""
     has_eyes: bool = False
+    has_free_eye: bool = False
+    """Commands steer the eye, as `motion.steer` says, so perception may ask for a look."""
     has_success: bool = False
 
     @property

@@ -6,26 +6,28 @@ the eye's own motion: a still object keeps its place however the head turns.
 
 import math
 
-import numba
 import numpy as np
 
-kernel = numba.njit(cache=True, error_model="numpy")
+from morph_dist.core.motion import kernel
 
 # Columns of a point or a group. A group holds the means over its points.
-X, Y, Z, RED, GREEN, EXTENT, PIXELS = range(7)
-COLUMNS = 7
-POINT_COLUMNS = 5
+X, Y, Z, RED, GREEN, CUED, EXTENT, PIXELS = range(8)
+COLUMNS = 8
+POINT_COLUMNS = 6
+# What a pixel shows, where that is not a track's slot.
+NOTHING, UNSEEN, UNTRACKED = -1, -2, -3
 
 MAX_GROUPS = 32
 RANGE_M = 3.0
-FLOOR_M = 0.04
 OWN_BODY_M = 0.002
 SAME_LOOK = 0.05
-"""Chromaticities nearer than this are one surface."""
+"""Chromaticities nearer than this are alike."""
 SURFACE_PIXELS = 3.0
 """Neighbouring pixels are one surface if their points are within this many pixel widths."""
 FRAGMENT_GAP_M = 0.04
 """Alike fragments this near are one object, seen by two eyes or cut in two by a finger."""
+TOUCH_M = 0.02
+"""Fragments of any colours are one object if two of their points are this near."""
 
 
 @kernel
@@ -47,41 +49,48 @@ def segment(
     position: np.ndarray,
     rotation: np.ndarray,
     tan_half_fov: float,
+    floor_m: float,
+    cue: np.ndarray,
     points: np.ndarray,
     labels: np.ndarray,
+    point_at: np.ndarray,
 ) -> int:
-    """Fill `points` and `labels` from one world's eyes, and return how many points there are.
+    """Fill `points`, `labels` and `point_at` from one world's eyes. Gives the number of points.
 
     The body, the floor and far things give no points. Each connected surface gets its own label.
+    The cue showed its object alone, so what has the cue's colour never joins what has not.
     """
     eyes, size, _ = depth_m.shape
     pitch = 2 * tan_half_fov / size
     middle = (size - 1) / 2
-    point_at = np.empty((size, size), np.int64)
     count = 0
     for eye in range(eyes):
         axes = rotation[eye]
         for row in range(size):
             for column in range(size):
-                point_at[row, column] = -1
                 depth = depth_m[eye, row, column]
-                if not depth < min(RANGE_M, own_depth_m[eye, row, column] - OWN_BODY_M):
+                is_body = own_depth_m[eye, row, column] - OWN_BODY_M <= depth < RANGE_M
+                point_at[eye, row, column] = UNSEEN if is_body else NOTHING
+                if is_body or not depth < RANGE_M:
                     continue
                 right, up = (column - middle) * pitch, (middle - row) * pitch
                 for axis in range(3):
                     ray = axes[axis, 0] * right + axes[axis, 1] * up - axes[axis, 2]
                     points[count, axis] = position[eye, axis] + depth * ray
-                if points[count, Z] < FLOOR_M:
+                if points[count, Z] < floor_m:
                     continue
                 red, green = float(rgb[eye, row, column, 0]), float(rgb[eye, row, column, 1])
                 total = red + green + rgb[eye, row, column, 2] + 1e-6
                 points[count, RED] = red / total
                 points[count, GREEN] = green / total
-                point_at[row, column] = labels[count] = count
-                left = point_at[row, column - 1] if column else -1
-                above = point_at[row - 1, column] if row else -1
+                points[count, CUED] = (
+                    math.hypot(red / total - cue[0], green / total - cue[1]) < SAME_LOOK
+                )
+                point_at[eye, row, column] = labels[count] = count
+                left = point_at[eye, row, column - 1] if column else NOTHING
+                above = point_at[eye, row - 1, column] if row else NOTHING
                 for other in (left, above):
-                    if other < 0 or contrast(points[count], points[other]) > SAME_LOOK:
+                    if other < 0 or points[count, CUED] != points[other, CUED]:
                         continue
                     if distance(points[count], points[other]) < SURFACE_PIXELS * pitch * depth:
                         _join(labels, count, other)
@@ -130,20 +139,34 @@ def summarise(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def merge_fragments(groups: np.ndarray, labels: np.ndarray) -> None:
-    """Relabel the points of alike, neighbouring groups as one."""
+def merge_fragments(points: np.ndarray, labels: np.ndarray) -> None:
+    """Relabel as one the groups that touch, or that are alike and near."""
+    groups = summarise(points, labels)
     parents = np.arange(len(groups))
     for a in range(len(groups)):
         for b in range(a):
             reach = groups[a, EXTENT] + groups[b, EXTENT] + FRAGMENT_GAP_M
-            near = distance(groups[a], groups[b]) < reach
-            if near and contrast(groups[a], groups[b]) < SAME_LOOK:
+            gap = distance(groups[a], groups[b])
+            if groups[a, CUED] != groups[b, CUED] or gap > 2 * reach:
+                continue
+            is_alike = gap < reach and contrast(groups[a], groups[b]) < SAME_LOOK
+            if is_alike or _touch(points, labels, a, b):
                 _join(parents, a, b)
     for group in range(len(groups)):
         parents[group] = parents[parents[group]]
     for point, label in enumerate(labels):
         if label >= 0:
             labels[point] = parents[label]
+
+
+@kernel
+def _touch(points: np.ndarray, labels: np.ndarray, a: int, b: int) -> bool:
+    others = np.flatnonzero(labels == b)
+    for point in np.flatnonzero(labels == a):
+        for other in others:
+            if distance(points[point], points[other]) < TOUCH_M:
+                return True
+    return False
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from morph_dist.core.protocols import Sight
 from morph_dist.core.spec import Sense, TaskSpec
-from morph_dist.perception.grouping import EXTENT, GREEN, RED, SAME_LOOK
+from morph_dist.perception.grouping import CUED, EXTENT, GREEN, RED
 from morph_dist.perception.tracking import (
     HIDDEN_S,
     MAX_TRACKS,
@@ -36,6 +36,8 @@ class Perceiver:
         self._decision_s = decision_s
         self.tracks = np.zeros((worlds, MAX_TRACKS, TRACK_COLUMNS))
         self.targets = np.full(worlds, NO_TARGET)
+        self.owners = np.zeros(0, np.int8)
+        """For the last frame, the slot that each pixel belongs to, `[world, eye, row, column]`."""
         self._births = np.zeros(worlds, np.int64)
         self._cue = np.zeros((worlds, 2))
 
@@ -46,6 +48,7 @@ class Perceiver:
             self.targets[fresh] = NO_TARGET
             self._births[fresh] = 0
             self._cue[fresh] = _appearance(sight.cue_rgb[fresh], sight.cue_depth_m[fresh])
+        self.owners = np.empty(sight.depth_m.shape, np.int8)
         track_worlds(
             sight.rgb,
             sight.depth_m,
@@ -53,10 +56,13 @@ class Perceiver:
             sight.eye_position,
             sight.eye_rotation,
             sight.tan_half_fov,
+            sight.floor_m,
+            self._cue,
             self._decision_s,
             self.tracks,
             self._births,
             self.targets,
+            self.owners,
         )
         self._pick_targets()
         return self._features(sight)
@@ -68,9 +74,9 @@ class Perceiver:
 
     def _pick_targets(self) -> None:
         mismatch = np.linalg.norm(self.tracks[..., [RED, GREEN]] - self._cue[:, None], axis=2)
-        mismatch[self.tracks[..., NUMBER] == 0] = np.inf
+        mismatch[(self.tracks[..., NUMBER] == 0) | (self.tracks[..., CUED] == 0)] = np.inf
         mismatch -= LOYALTY * (np.arange(MAX_TRACKS) == self.targets[:, None])
-        self.targets[:] = np.where(mismatch.min(1) < SAME_LOOK, mismatch.argmin(1), NO_TARGET)
+        self.targets[:] = np.where(mismatch.min(1) < np.inf, mismatch.argmin(1), NO_TARGET)
 
     def _features(self, sight: Sight) -> np.ndarray:
         """Where the target was last seen, from the hands, an eye and the feet, and how surely."""
@@ -96,6 +102,7 @@ class Perceiver:
 
 
 def _appearance(rgb: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
-    """The chromaticity `[world, 2]` of whatever a cue image shows."""
+    """The chromaticity `[world, 2]` of whatever a cue image shows. Nothing is like a blank one."""
     total = (rgb * np.isfinite(depth_m)[..., None]).sum((1, 2))
-    return total[:, :2] / total.sum(1, keepdims=True)
+    light = total.sum(1, keepdims=True)
+    return np.where(light > 0, total[:, :2] / light.clip(min=1), -1.0)

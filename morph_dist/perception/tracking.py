@@ -4,16 +4,18 @@ import math
 
 import numpy as np
 
+from morph_dist.core.motion import kernel
 from morph_dist.perception.grouping import (
     COLUMNS,
+    CUED,
     EXTENT,
     FRAGMENT_GAP_M,
     MAX_GROUPS,
+    PIXELS,
     POINT_COLUMNS,
-    SAME_LOOK,
+    UNTRACKED,
     contrast,
     distance,
-    kernel,
     merge_fragments,
     segment,
     split_between,
@@ -35,9 +37,13 @@ DOUBT_M_PER_S = 0.2
 """A track that has been hidden has a weaker claim on a group."""
 RIVAL_M = 0.015
 """A second match that costs less than this much more makes the first uncertain."""
+COLOUR_M = 0.15
+"""What a unit of chromaticity costs. An object's mean colour changes as it shows other sides."""
+FORGET_S = 1.5
 SEPARATE_M_PER_S = 0.15
 ESTABLISHED = 3
 VELOCITY_GAIN = 0.4
+_UNCLAIMED = UNTRACKED - 1
 
 
 @kernel
@@ -48,12 +54,19 @@ def track_worlds(
     eye_position: np.ndarray,
     eye_rotation: np.ndarray,
     tan_half_fov: float,
+    floor_m: float,
+    cues: np.ndarray,
     duration_s: float,
     tracks: np.ndarray,
     births: np.ndarray,
     targets: np.ndarray,
+    owners: np.ndarray,
 ) -> None:
-    """Advance `tracks` `[world, slot, column]` by one frame, never evicting the `targets`."""
+    """Advance `tracks` `[world, slot, column]` by one frame, never evicting the `targets`.
+
+    `owners` gets each pixel's slot, `[world, eye, row, column]`.
+    """
+    point_at = np.empty(depth_m[0].shape, np.int64)
     all_points = np.empty((depth_m[0].size, POINT_COLUMNS))
     all_labels = np.empty(depth_m[0].size, np.int64)
     for world in range(len(tracks)):
@@ -64,26 +77,37 @@ def track_worlds(
             eye_position[world],
             eye_rotation[world],
             tan_half_fov,
+            floor_m,
+            cues[world],
             all_points,
             all_labels,
+            point_at,
         )
         points, labels = all_points[:count], all_labels[:count]
-        merge_fragments(summarise(points, labels), labels)
-        expected = _advance(tracks[world], duration_s)
+        merge_fragments(points, labels)
+        expected = _advance(tracks[world], duration_s, targets[world])
         _split_by_motion(points, labels, tracks[world], expected)
         groups = summarise(points, labels)
         costs = _costs(tracks[world], expected, groups)
-        taken = _match(tracks[world], groups, costs)
-        births[world] = _admit(tracks[world], groups, taken, births[world], targets[world])
+        slots = _match(tracks[world], groups, costs)
+        births[world] = _admit(tracks[world], groups, slots, births[world], targets[world])
+        owner_at = owners[world].ravel()
+        for pixel, point in enumerate(point_at.ravel()):
+            if point < 0:
+                owner_at[pixel] = point
+            else:
+                owner_at[pixel] = slots[labels[point]] if labels[point] >= 0 else UNTRACKED
 
 
 @kernel
-def _advance(tracks: np.ndarray, duration_s: float) -> np.ndarray:
+def _advance(tracks: np.ndarray, duration_s: float, target: int) -> np.ndarray:
     """Age the tracks, and return copies placed where each is now expected."""
     expected = tracks.copy()
     for slot in range(len(tracks)):
         tracks[slot, HIDDEN_S] += duration_s
         tracks[slot, UNCERTAIN] = 0
+        if tracks[slot, HIDDEN_S] > FORGET_S and slot != target:
+            tracks[slot, NUMBER] = 0
         coast_s = min(tracks[slot, HIDDEN_S], COAST_S)
         for axis in range(3):
             expected[slot, axis] += coast_s * tracks[slot, VELOCITY + axis]
@@ -93,7 +117,7 @@ def _advance(tracks: np.ndarray, duration_s: float) -> np.ndarray:
 @kernel
 def _inside(track: np.ndarray, group: np.ndarray) -> bool:
     near = distance(track, group) < group[EXTENT] + FRAGMENT_GAP_M
-    return track[NUMBER] > 0 and near and contrast(track, group) < SAME_LOOK
+    return track[NUMBER] > 0 and near and track[CUED] == group[CUED]
 
 
 @kernel
@@ -103,7 +127,8 @@ def _split_by_motion(
     """Settle each group that holds two tracks.
 
     If they came in with different motions they are two objects that touch, and the pixels are
-    shared out. Otherwise nothing tells them apart, and the older track stands for both.
+    shared out. Otherwise nothing tells them apart, and the older track stands for both,
+    unless it was a mere fragment.
     """
     groups = summarise(points, labels)
     for group in range(len(groups)):
@@ -118,6 +143,8 @@ def _split_by_motion(
                 if tracks[young, SIGHTINGS] >= ESTABLISHED and relative_speed > SEPARATE_M_PER_S:
                     spare = MAX_GROUPS + young
                     split_between(points, labels, group, spare, expected[old], expected[young])
+                elif tracks[young, PIXELS] > 2 * tracks[old, PIXELS]:
+                    tracks[old, NUMBER] = 0
                 else:
                     tracks[young, NUMBER] = 0
 
@@ -131,20 +158,21 @@ def _costs(tracks: np.ndarray, expected: np.ndarray, groups: np.ndarray) -> np.n
             miss_m = distance(expected[slot], group)
             extent_m = max(track[EXTENT], group[EXTENT])
             gate_m = GATE_M + 2 * extent_m + GATE_GROWTH_M_PER_S * track[HIDDEN_S]
-            if track[NUMBER] > 0 and miss_m < gate_m and contrast(track, group) < SAME_LOOK:
-                costs[slot, index] = miss_m + DOUBT_M_PER_S * min(track[HIDDEN_S], COAST_S)
+            if track[NUMBER] > 0 and miss_m < gate_m and track[CUED] == group[CUED]:
+                doubt_m = DOUBT_M_PER_S * min(track[HIDDEN_S], COAST_S)
+                costs[slot, index] = miss_m + doubt_m + COLOUR_M * contrast(track, group)
     return costs
 
 
 @kernel
 def _match(tracks: np.ndarray, groups: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Update the tracks whose correspondence agrees both ways in time. Return the groups taken.
+    """Update the tracks whose correspondence agrees both ways in time. Gives each group's slot.
 
     Forward, a track picks the group it became. Backward, a group picks the track it came from. A
     track whose pick has a rival in either direction is marked uncertain, and with a backward rival
     it stays as it was. One whose pick clearly came from another track is hidden.
     """
-    taken = np.zeros(len(groups), np.bool_)
+    slots = np.full(len(groups), _UNCLAIMED)
     for slot, track in enumerate(tracks):
         pick, cost = -1, math.inf
         for group in range(len(groups)):
@@ -161,14 +189,15 @@ def _match(tracks: np.ndarray, groups: np.ndarray, costs: np.ndarray) -> np.ndar
                 backward = min(backward, costs[other, pick])
         if backward < cost - RIVAL_M:
             continue
-        taken[pick] = True
         if backward < cost + RIVAL_M:
+            slots[pick] = UNTRACKED
             track[UNCERTAIN] = 1
             continue
         if forward < cost + RIVAL_M:
             track[UNCERTAIN] = 1
         _observe(track, groups[pick])
-    return taken
+        slots[pick] = slot
+    return slots
 
 
 @kernel
@@ -185,19 +214,20 @@ def _observe(track: np.ndarray, group: np.ndarray) -> None:
 
 @kernel
 def _admit(
-    tracks: np.ndarray, groups: np.ndarray, taken: np.ndarray, births: int, target: int
+    tracks: np.ndarray, groups: np.ndarray, slots: np.ndarray, births: int, target: int
 ) -> int:
     """Start a track for each unclaimed group, in an empty slot or the longest hidden one."""
     for index, group in enumerate(groups):
-        if taken[index]:
+        if slots[index] != _UNCLAIMED:
             continue
         chosen, longest_s = -1, 0.0
         for slot, track in enumerate(tracks):
             hidden_s = track[HIDDEN_S] if track[NUMBER] > 0 else math.inf
             if slot != target and hidden_s > longest_s:
                 chosen, longest_s = slot, hidden_s
+        slots[index] = UNTRACKED if chosen < 0 else chosen
         if chosen < 0:
-            break
+            continue
         births += 1
         for column in range(TRACK_COLUMNS):
             tracks[chosen, column] = group[column] if column < COLUMNS else 0.0

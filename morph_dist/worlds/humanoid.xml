@@ -173,6 +173,11 @@
     <body name="stand" mocap="true" pos="0.58 0 0.37">
       <geom name="stand" type="box" size=".07 .07 .37" conaffinity="63" rgba=".5 .5 .6 1"/>
     </body>
+    <!-- Out of reach, so it needs no collisions. -->
+    <body name="distractor" mocap="true" pos="0.9 0 0.8">
+      <geom name="distractor" type="sphere" size="0.04"/>
+      <geom name="post" type="cylinder" pos="0 0 -.5" size=".012 .5" rgba=".5 .5 .6 1"/>
+    </body>
     <body name="ball" pos="0.58 0 0.775">
       <freejoint/>
       <!-- The largest ball of any split: episodes only shrink it, so its bounding volumes hold. -->

@@ -72,13 +72,15 @@ class LiftWorlds:
 
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
         self.batch.reset(ids, stage=mujoco.mjtStage.mjSTAGE_NONE)
+        balls = [self._ball, self.model.geom("distractor").id]
         for world, seed in zip(ids, seeds, strict=True):
             scene = draw_scene(int(seed), self._split)
             centre = scene.top_m + np.array([0, 0, scene.radius_m])
             self.batch.mocap_pos[world, 0] = scene.top_m - [0, 0, self._stand_half_height_m]
             self.batch.qpos[world, self._ball_qpos : self._ball_qpos + 3] = centre
-            self._geoms.size[world, self._ball, 0] = scene.radius_m
-            self._geoms.colour[world, self._ball] = scene.colour
+            self.batch.mocap_pos[world, 1] = scene.distractor_m
+            self._geoms.size[world, balls, 0] = scene.radius_m
+            self._geoms.colour[world, balls] = scene.colour, scene.distractor_colour
             self._rest_m[world] = centre[2]
         self._held_s[ids] = -1.0
         self._decisions[ids] = 0

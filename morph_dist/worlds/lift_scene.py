@@ -12,6 +12,9 @@ TOP_HIGH_M = np.array([0.62, 0.2, 0.80])
 HELD_OUT_SHELL_M = 0.02
 RADIUS_M = (0.032, 0.038)
 HELD_OUT_RADIUS_M = 0.002
+DISTRACTOR_LOW_M = np.array([0.85, -0.3, 0.8])
+DISTRACTOR_HIGH_M = np.array([1.0, 0.3, 0.95])
+DISTRACTOR_HUE_GAP = 1 / 12
 HUE_BANDS = 3
 TRAIN_SHARE_OF_BAND = 2 / 3
 
@@ -22,6 +25,9 @@ class Scene:
     """The middle of the stand's top: ahead, to the left, and up."""
     radius_m: float
     colour: tuple[float, float, float]
+    distractor_m: np.ndarray
+    """The centre of a second ball, which stands on a post behind the stand."""
+    distractor_colour: tuple[float, float, float]
 
 
 def draw_scene(seed: int, split: Split) -> Scene:
@@ -39,5 +45,11 @@ def draw_scene(seed: int, split: Split) -> Scene:
         radius_m = RADIUS_M[int(beyond_m > 0)] + beyond_m
         within_band = random.uniform(TRAIN_SHARE_OF_BAND, 1)
     hue = (random.integers(HUE_BANDS) + within_band) / HUE_BANDS
-    colour = colorsys.hsv_to_rgb(hue, random.uniform(0.65, 1), random.uniform(0.7, 1))
-    return Scene(top_m, radius_m, colour)
+    colour = _paint(hue, random)
+    distractor_m = random.uniform(DISTRACTOR_LOW_M, DISTRACTOR_HIGH_M)
+    other_hue = (hue + random.uniform(DISTRACTOR_HUE_GAP, 1 - DISTRACTOR_HUE_GAP)) % 1
+    return Scene(top_m, radius_m, colour, distractor_m, _paint(other_hue, random))
+
+
+def _paint(hue: float, random: np.random.Generator) -> tuple[float, float, float]:
+    return colorsys.hsv_to_rgb(hue, random.uniform(0.65, 1), random.uniform(0.7, 1))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.worlds.shapes import PLANE, Vector, dot, half_extents, intersect, kernel, normal
+from morph_dist.core.motion import kernel
+from morph_dist.worlds.shapes import PLANE, Vector, dot, half_extents, intersect, normal
 
 NEAR_M = 0.01
 SKY = (196, 214, 230)

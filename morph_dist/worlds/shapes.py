@@ -7,7 +7,8 @@ or MISS.
 import math
 
 import mujoco
-import numba
+
+from morph_dist.core.motion import kernel
 
 PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
 SPHERE = int(mujoco.mjtGeom.mjGEOM_SPHERE)
@@ -19,7 +20,6 @@ PRIMITIVES = (PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX)
 MISS = math.inf
 
 Vector = tuple[float, float, float]
-kernel = numba.njit(cache=True, error_model="numpy")
 
 
 @kernel

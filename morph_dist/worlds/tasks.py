@@ -14,8 +14,12 @@ from morph_dist.core.protocols import Worlds
 from morph_dist.core.spec import Split
 from morph_dist.worlds.gym import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
+from morph_dist.worlds.tabletop import TabletopWorlds
 
-BUILT_IN = {"lift": LiftWorlds}
+BUILT_IN: dict[str, Callable[[int, Split], Worlds]] = {
+    "lift": LiftWorlds,
+    "tabletop": TabletopWorlds,
+}
 
 # A blow-up is dumped in the run's folder, so MuJoCo need not leave its log in the current one.
 _LOG = mujoco.MjLogConfig.get()

@@ -125,7 +125,7 @@ def test_the_ball_is_beyond_the_arm_alone():
 def test_held_out_scenes_are_new_in_position_size_and_hue():
     def describe(split):
         scenes = [lift_scene.draw_scene(seed, split) for seed in range(400)]
-        tops, radii, colours = map(np.array, zip(*map(dataclasses.astuple, scenes), strict=True))
+        tops, radii, colours, *_ = map(np.array, zip(*map(dataclasses.astuple, scenes), strict=True))
         inside = ((tops >= lift_scene.TOP_LOW_M) & (tops <= lift_scene.TOP_HIGH_M)).all(1)
         return inside, radii, {int(colorsys.rgb_to_hsv(*colour)[0] * 36) for colour in colours}
 

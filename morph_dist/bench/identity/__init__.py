@@ -1,0 +1,1 @@
+"""`morph bench identity`: recognition on `tabletop`."""

@@ -1,0 +1,46 @@
+"""Views of `tabletop`'s objects, as perception cuts them."""
+
+import numpy as np
+
+from morph_dist.core.motion import steer
+from morph_dist.perception.grouping import NOTHING
+from morph_dist.perception.solids import crops
+from morph_dist.perception.solids.crops import Eye, View
+from morph_dist.perception.solids.substrate import Substrate
+from morph_dist.worlds.tabletop import TabletopWorlds
+from morph_dist.worlds.tabletop_objects import Guest
+
+_ROW = 1 << 32
+
+
+def lone_view(worlds: TabletopWorlds) -> View:
+    """Of whatever stands on the first world's table, as one thing, in the table's frame."""
+    sight = worlds.sense().sight
+    assert sight
+    eye = Eye.first(sight, np.zeros(sight.depth_m.shape, np.int8), 0)
+    size = len(eye.owners)
+    slopes = ((size - 1) / 2 - np.arange(size))[:, None] * eye.pitch
+    height_m = eye.pose[2, 3] + eye.depth_m * (slopes * eye.pose[2, 1] - eye.pose[2, 2])
+    eye.owners[height_m < sight.floor_m] = NOTHING
+    frame = crops.face(crops.cloud(eye)[0][:, :3].copy(), eye.pose[:3, 3].copy(), eye.pitch)
+    return View(crops.cut(eye, frame, [0]), frame)
+
+
+def stage_alone(worlds: TabletopWorlds, number: int, random: np.random.Generator) -> None:
+    guest = Guest(number, *random.uniform(-0.08, 0.08, 2), random.uniform(0, 2 * np.pi))
+    worlds.stage(0, [[guest]], random)
+
+
+def sample_keys(seed: int, objects: int, views: int) -> np.ndarray:
+    """`[object, view, key]`, from random places of the eye."""
+    worlds, substrate = TabletopWorlds(1, "train"), Substrate()
+    random = np.random.default_rng(seed)
+    keys = []
+    for number in range(seed * _ROW, seed * _ROW + objects):
+        stage_alone(worlds, number, random)
+        images = []
+        for command in random.uniform(-1, 1, (views, 3)):
+            worlds.eyes[0] = steer(worlds.eyes[0], command)
+            images.append(lone_view(worlds).image)
+        keys.append(substrate.keys(substrate.encode(np.array(images))))
+    return np.array(keys)

@@ -1,0 +1,1 @@
+"""The role that is the one writer of identities."""

@@ -1,0 +1,58 @@
+"""The look that best tells rival identities apart, for its cost."""
+
+import numpy as np
+import torch
+
+from morph_dist.perception.decoder import Forecast
+from morph_dist.perception.grouping import UNSEEN
+from morph_dist.perception.solids.crops import OWN, OWNER
+from morph_dist.perception.solids.inquiry import Inquiry
+from morph_dist.perception.solids.substrate import Substrate, log_ratios
+
+LOOKS = np.array([[turn / 6, -0.5, -0.5] for turn in range(-5, 7) if turn])
+"""Commands for a free eye: every 30 degrees round the table, fairly low and fairly near."""
+COSTS = 1 + 0.5 * np.abs(LOOKS[:, 0])
+"""A decision, and half as much again for the longest way."""
+MOST_RIVALS = 4
+LEAST_CHANCE = 0.05
+LEAST_GAIN = 0.2
+"""In nats for each unit of cost. Below it, the policy keeps the eye."""
+
+
+def rivals(inquiry: Inquiry) -> np.ndarray:
+    """The places of the weightiest hypotheses, if they name more than one identity."""
+    weights = inquiry.weights()[:-1]
+    places = np.argsort(-weights, kind="stable")[:MOST_RIVALS]
+    places = places[weights[places] > LEAST_CHANCE]
+    identities = {inquiry.belief.hypotheses[place].identity for place in places}
+    return places if len(identities) > 1 else places[:0]
+
+
+def information_gains(
+    substrate: Substrate, inquiry: Inquiry, places: np.ndarray, frames: list[np.ndarray]
+) -> np.ndarray:
+    """For each frame, the expected fall in the entropy of the identity.
+
+    Each rival's likeliest picture stands for what would be seen if it were right, and is scored
+    as a real one would be.
+    """
+    hypotheses = [inquiry.belief.hypotheses[place] for place in places]
+    prior = inquiry.weights()[places] / inquiry.weights()[places].sum()
+    forecast = substrate.forecast([each.sketch(frame) for frame in frames for each in hypotheses])
+    mean, spread, visibility = (part.unflatten(0, (len(frames), -1)) for part in forecast)
+    outcomes = torch.cat([mean, torch.where(visibility > 0.5, OWN, UNSEEN)], 2)
+    # Rows are (frame, rival that is right), and columns the rival that is scored.
+    outcomes = outcomes.flatten(0, 1)[:, None]
+    claims = Forecast(
+        *(part.repeat_interleave(len(places), 0) for part in (mean, spread, visibility))
+    )
+    earned = log_ratios(claims, outcomes, outcomes[:, :, OWNER] == OWN)
+    posterior = prior * np.exp(earned.clip(-30, 0).reshape(len(frames), len(places), -1))
+    identities = np.array([each.identity for each in hypotheses])
+    naming = identities[:, None] == np.unique(identities)
+    return _entropy(prior @ naming) - _entropy(posterior @ naming) @ prior
+
+
+def _entropy(weights: np.ndarray) -> np.ndarray:
+    chances = weights / weights.sum(-1, keepdims=True)
+    return -(chances * np.log(chances)).sum(-1)

@@ -1,0 +1,174 @@
+"""What one thing is: a provisional identity of its own, and the known ones that it might be."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from morph_dist.core.journal import Trace
+from morph_dist.perception.belief import Belief, Ticket
+from morph_dist.perception.decoder import Forecast
+from morph_dist.perception.solids.alignment import align
+from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, View
+from morph_dist.perception.solids.proposals import Hypothesis, propose
+from morph_dist.perception.solids.shapes import Shape, Shapes
+from morph_dist.perception.solids.substrate import Substrate, log_ratios
+
+UNKNOWN = -1
+MOST_HYPOTHESES = 12
+NEW_VIEW_RAD = math.radians(10)
+CEILING = 7.0
+REFUTED = -4.0
+SLIP = -2.0
+"""If a thing's own anchors earn less than this, it has moved or changed in a way not foreseen."""
+CONFIRMED = 3.0
+SURE = 0.9
+LEAST_SHARED_PIXELS = 6
+REFINING_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """What an inquiry has established."""
+
+    identity: int
+    """UNKNOWN asks for a new one."""
+    trace: Trace
+    """In the identity's frame."""
+    position: int
+    """How much of the journal the inquiry knew from its start."""
+
+
+class Inquiry:
+    """Views and frames are in the thing's own frame. Each round is commit, settle, study."""
+
+    def __init__(self, substrate: Substrate, shapes: Shapes, vigilance: float, first: View) -> None:
+        self._substrate = substrate
+        self._shapes = shapes
+        self._vigilance = vigilance
+        self._position = shapes.memory.position
+        self._itself: Belief[None, View] = Belief(1, NEW_VIEW_RAD, 0.0, CEILING)
+        self._itself.propose([None], first)
+        self.belief: Belief[Hypothesis, View] = Belief(MOST_HYPOTHESES, NEW_VIEW_RAD, 0.0, CEILING)
+        self._refuted: list[Hypothesis] = []
+        self._keys: list[np.ndarray] = []
+        self._earned: list[float] = []
+        self.shape = Shape([])
+        """The provisional identity."""
+        self.tickets = 0
+        """How many have tested the hypotheses."""
+        self.study(first, 0.0)
+
+    def is_new(self, viewpoint: np.ndarray) -> bool:
+        return self._itself.is_new(viewpoint)
+
+    def commit(self, frame: np.ndarray, moment: int) -> None:
+        """Freeze what every hypothesis expects to see in `frame` after `moment`."""
+        hypotheses = self.belief.hypotheses
+        sketches = [self.shape.sketch(frame), *(each.sketch(frame) for each in hypotheses)]
+        forecast = self._substrate.forecast(sketches)
+        own = Forecast(*(part[:1] for part in forecast))
+        others = Forecast(*(part[1:] for part in forecast))
+        partners = [each.partner for each in hypotheses]
+        self._itself.commit(Ticket(moment, lambda view: _score(own, view, [OWN]).clip(2 * SLIP)))
+        if hypotheses:
+            self.belief.commit(Ticket(moment, lambda view: _score(others, view, partners)))
+
+    def settle(self, outcome: View) -> float:
+        """Gives what the provisional identity has earned. A slip is no test of the others."""
+        earned = float(self._itself.settle(outcome)[0])
+        if earned < SLIP:
+            self.belief.void()
+        elif self.belief.is_committed:
+            self.belief.settle(outcome)
+            self.tickets += 1
+            alive = self.belief.log_odds > REFUTED
+            self._refuted += [self.belief.hypotheses[at] for at in np.flatnonzero(~alive)]
+            self.belief.keep(alive)
+        return earned
+
+    def void(self) -> None:
+        self._itself.void()
+        self.belief.void()
+
+    def study(self, view: View, earned: float) -> None:
+        """Learn from a view that has been scored: anchor it, refine poses, and propose."""
+        code = self._substrate.encode(view.image[None])
+        self.shape = Shape([*self.shape.anchors, view])
+        self._keys.append(self._substrate.keys(code)[0])
+        self._earned.append(earned)
+        seen = self.shape.points
+        self.belief.revise(
+            lambda old: old._replace(
+                pose=align(old.shape.surface, seen, old.pose, REFINING_STEPS).pose
+            )
+        )
+        known = [*self.belief.hypotheses, *self._refuted]
+        found = propose(self._substrate, self._shapes, view, code, seen, known, self._vigilance)
+        owned = [variant for each in found for variant in _ownerships(each, view)]
+        self.belief.propose([each for each in owned if self._withstands_anchors(each)], view)
+
+    def weights(self) -> np.ndarray:
+        """Of the hypotheses, and last of UNKNOWN. An identity weighs as much as its best one."""
+        odds = np.exp(self.belief.log_odds)
+        identities = np.array([each.identity for each in self.belief.hypotheses])
+        kin = odds * (identities[:, None] == identities)
+        weights = np.append(odds * kin.max(1, initial=0) / kin.sum(1), 1.0)
+        return weights / weights.sum()
+
+    def answer(self) -> tuple[int, float]:
+        """The likeliest identity, or UNKNOWN, and its probability."""
+        identities = [*(each.identity for each in self.belief.hypotheses), UNKNOWN]
+        chances: dict[int, float] = {}
+        for identity, weight in zip(identities, self.weights().tolist(), strict=True):
+            chances[identity] = chances.get(identity, 0.0) + weight
+        return max(chances.items(), key=lambda pair: pair[1])
+
+    def leader(self) -> Hypothesis | None:
+        """The best hypothesis of an identity that is sure."""
+        identity, chance = self.answer()
+        if identity == UNKNOWN or chance < SURE:
+            return None
+        return self.belief.hypotheses[int(self.belief.log_odds.argmax())]
+
+    def conclude(self) -> Sighting | None:
+        """The provisional identity is merged into a sure one, confirmed as new, or dropped."""
+        identity, chance = self.answer()
+        if chance < SURE or (identity == UNKNOWN and self._itself.log_odds[0] < CONFIRMED):
+            return None
+        leader = self.leader()
+        frames = np.array([anchor.frame for anchor in self.shape.anchors])
+        trace = Trace(
+            image=np.array([anchor.image for anchor in self.shape.anchors], np.float16),
+            key=np.array(self._keys),
+            pose=np.linalg.solve(leader.pose, frames) if leader else frames,
+            evidence=np.array(self._earned, np.float32),
+        )
+        return Sighting(identity, trace, self._position)
+
+    def _withstands_anchors(self, hypothesis: Hypothesis) -> bool:
+        """Views that are spent cannot confirm a latecomer, but they can reset it."""
+        anchors = self.shape.anchors
+        forecast = self._substrate.forecast([hypothesis.sketch(each.frame) for each in anchors])
+        images = torch.from_numpy(np.array([each.image for each in anchors]))
+        own = (images[:, OWNER] == OWN) | (images[:, OWNER] == hypothesis.partner)
+        if log_ratios(forecast, images, own).min() > REFUTED - CEILING:
+            return True
+        self._refuted.append(hypothesis)
+        return False
+
+
+def _score(forecast: Forecast, view: View, partners: list[int]) -> np.ndarray:
+    image = torch.from_numpy(view.image)
+    own = (image[OWNER] == OWN) | (image[OWNER] == torch.tensor(partners)[:, None, None])
+    return log_ratios(forecast, image, own)
+
+
+def _ownerships(hypothesis: Hypothesis, view: View) -> list[Hypothesis]:
+    """Where it would cover another track, that one either hides it or is a part of it."""
+    owners = view.image[OWNER][hypothesis.sketch(view.frame)[COVERED] > 0]
+    shared = Counter(owners[owners >= 0].astype(int).tolist()).most_common(2)
+    partners = [slot for slot, pixels in shared if pixels >= LEAST_SHARED_PIXELS]
+    return [hypothesis, *(hypothesis._replace(partner=slot) for slot in partners)]

@@ -1,0 +1,92 @@
+"""From a view to the identities and poses that might explain it. Nothing here is evidence."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from morph_dist.core.motion import carry, upright
+from morph_dist.perception.memory import Hit
+from morph_dist.perception.solids.alignment import align
+from morph_dist.perception.solids.crops import OWN, View
+from morph_dist.perception.solids.shapes import Shape, Shapes, views_of
+from morph_dist.perception.solids.substrate import Substrate
+
+SHORTLIST = 24
+MOST_IDENTITIES = 4
+MOST_POSES = 3
+"""Of one identity, for one view."""
+SAME_POSE_RAD = math.radians(25)
+LEAST_ROLL_RAD = math.radians(45)
+STEPS = 12
+
+
+class Hypothesis(NamedTuple):
+    identity: int
+    shape: Shape
+    pose: np.ndarray
+    """From the identity's frame to the thing's."""
+    partner: int = OWN
+    """The slot of another track that it owns as well."""
+
+    def sketch(self, frame: np.ndarray) -> np.ndarray:
+        return self.shape.sketch(np.linalg.solve(self.pose, frame))
+
+    def is_like(self, other: "Hypothesis") -> bool:
+        cosine = (np.vdot(self.pose[:3, :3], other.pose[:3, :3]) - 1) / 2
+        return self.identity == other.identity and cosine > math.cos(SAME_POSE_RAD)
+
+
+def propose(
+    substrate: Substrate,
+    shapes: Shapes,
+    view: View,
+    code: torch.Tensor,
+    seen: np.ndarray,
+    known: list[Hypothesis],
+    vigilance: float,
+) -> list[Hypothesis]:
+    """Those that are not `known` and explain a `vigilance` share of the points `seen`, best first."""
+    hits = shapes.memory.shortlist(substrate.keys(code), SHORTLIST)[0]
+    by_identity: dict[int, list[Hit]] = {}
+    for hit in hits:
+        by_identity.setdefault(hit.identity, []).append(hit)
+    tried, passed = list(known), []
+    for identity, its_hits in list(by_identity.items())[:MOST_IDENTITIES]:
+        shape = shapes[identity]
+        for start, may_tilt in _starts(substrate, view, code, its_hits[:MOST_POSES]):
+            guess = Hypothesis(identity, shape, start)
+            if any(map(guess.is_like, tried)):
+                continue
+            fit = align(shape.surface, seen, start, STEPS, may_tilt)
+            found = guess._replace(pose=fit.pose)
+            if fit.explained >= vigilance and not any(map(found.is_like, tried)):
+                tried.append(found)
+                passed.append((fit.cost, found))
+    return [hypothesis for _, hypothesis in sorted(passed, key=lambda pair: pair[0])]
+
+
+def _starts(
+    substrate: Substrate, view: View, code: torch.Tensor, hits: list[Hit]
+) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each anchor as if the thing still stood as it did, and the best as if it had been rolled."""
+    anchors = [views_of(hit.trace[[hit.anchor]])[0] for hit in hits]
+    for anchor in anchors:
+        turn = math.atan2(*view.viewpoint[1::-1]) - math.atan2(*anchor.viewpoint[1::-1])
+        yield _centred(upright(turn, np.zeros(3)), anchor, view), False
+    roll = float(substrate.encoder.align(substrate.encode(anchors[0].image[None]), code)[0])
+    if abs(roll) > LEAST_ROLL_RAD:
+        pose = upright(roll, np.zeros(3))
+        pose[:3, :3] = _axes(view) @ pose[:3, :3] @ _axes(anchors[0]).T
+        yield _centred(pose, anchors[0], view), True
+
+
+def _axes(view: View) -> np.ndarray:
+    return view.frame[:3, :3] / np.linalg.norm(view.frame[:3, :3], axis=0)
+
+
+def _centred(turn: np.ndarray, anchor: View, view: View) -> np.ndarray:
+    turn[:3, 3] = view.frame[:3, 3] - carry(turn, anchor.frame[:3, 3])
+    return turn
