@@ -11,6 +11,7 @@ importlib.import_module("morph_dist.replay")
 
 from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
+from morph_dist.verbs.identify import identify  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
 from morph_dist.verbs.play import evaluate, replay  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
@@ -19,4 +20,15 @@ from morph_dist.verbs.train import train  # noqa: E402
 
 eval = evaluate
 
-__all__ = ["MorphError", "bench", "doctor", "evaluate", "pin", "replay", "scale", "status", "train"]
+__all__ = [
+    "MorphError",
+    "bench",
+    "doctor",
+    "evaluate",
+    "identify",
+    "pin",
+    "replay",
+    "scale",
+    "status",
+    "train",
+]

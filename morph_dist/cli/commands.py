@@ -129,5 +129,17 @@ class Bench(Command):
 
 
 @dataclass(frozen=True)
+class Identify(Command):
+    """Find which of your own photographs show the same object."""
+
+    folder: Positional[Path]
+    """Each sub-folder is one encounter with one object: PNG or JPEG frames, in name order."""
+    memory: Path | None = None
+    """A folder that keeps the identities between calls."""
+    report: Path | None = None
+    """The .html, .png or .jpg file in which to draw a gallery."""
+
+
+@dataclass(frozen=True)
 class Doctor(Command):
     """Report devices, compiler and extras."""

@@ -23,6 +23,7 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Pin: morph_dist.pin,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
+    commands.Identify: morph_dist.identify,
     commands.Bench: morph_dist.bench,
     commands.Doctor: morph_dist.doctor,
 }

@@ -2,16 +2,21 @@
 
 from typing import Any
 
+from morph_dist.core.images import printable
 from morph_dist.core.reviews import headline
 
 SHOWN = 5
-_LISTED = ("verdicts", "incidents", "roles", "table")
+_LISTED = ("verdicts", "incidents", "roles", "table", "encounters")
 
 
 def describe(result: dict[str, Any]) -> str:
     figures = {name: value for name, value in result.items() if name not in _LISTED}
     width = max(map(len, figures))
-    lines = [f"{name:<{width}}  {_text(value)}" for name, value in figures.items()]
+    lines = [
+        f"{'unknown' if identity is None else identity:>7}  {printable(name)}"
+        for name, identity in result.get("encounters", {}).items()
+    ]
+    lines += [f"{name:<{width}}  {_text(value)}" for name, value in figures.items()]
     lines += map(headline, result.get("verdicts", [])[-SHOWN:])
     lines += result.get("incidents", [])[-SHOWN:]
     if result.get("state") == "running":
@@ -33,6 +38,8 @@ def _text(value: Any) -> str:
         case float():
             return f"{value:,.3f}"
         case None | []:
+            return "none"
+        case dict() if not value:
             return "none"
         case list():
             return ", ".join(map(_text, value))

@@ -1,0 +1,1 @@
+"""Identities in a user's own photographs."""
