@@ -14,9 +14,10 @@ _RIDGE = 0.001
 """Variance added in every direction, as a share of a step's whole variance."""
 _DOUBT = 0.3
 """More of it, divided by the number of samples."""
+_OUTLIER = 2.0
 _LEAST_SPREAD = 0.01
 _MOST_SAMPLES = 4096
-_NUDGE = {"place": 0.02, "shape": 0.03, "exposure": 0.05, "balance": 0.01}
+_NUDGE = {"place": 0.02, "shape": 0.03, "exposure": 0.1, "balance": 0.01}
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,11 @@ def fit_metric(
     # Every sense gets an equal say, and one that never changes, as colour in grey images, none.
     spreads = np.add.reduceat(np.mean(samples**2, 0), np.cumsum(sizes) - sizes) ** 0.5
     scales = np.repeat(1 / (spreads + _LEAST_SPREAD), sizes)
-    scaled = torch.from_numpy(samples * scales)
+    # A cut to another object must not teach the metric that the two do not differ.
+    lengths = np.linalg.norm(samples * scales, axis=1)
+    usual = max(np.median(part) for part in np.split(lengths, [len(sampled)]) if len(part))
+    weights = 1 / np.maximum(1, lengths / (_OUTLIER * usual + 1e-6)) ** 2
+    scaled = torch.from_numpy(samples * scales * weights[:, None])
     scatter = scaled.T @ scaled
     scatter.diagonal().add_(scatter.trace() * (_RIDGE + _DOUBT / len(samples)))
     lower = torch.linalg.cholesky(scatter)
@@ -49,7 +54,7 @@ def fit_metric(
 
     # Leaving a sample out turns its squared length h into h / (1 - h): Sherman-Morrison.
     squares = np.sum((steps @ whitening) ** 2, 1)
-    squares[sampled] /= 1 - squares[sampled]
+    squares[sampled] /= 1 - squares[sampled] * weights[: len(sampled)] ** 2
     nudge = np.median(np.sum((nudges @ whitening) ** 2, 1))
     return Metric(whitening, np.sqrt(squares), float(np.sqrt(nudge / (1 - nudge))))
 

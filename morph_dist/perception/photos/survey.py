@@ -14,7 +14,9 @@ from morph_dist.perception.photos.senses import VERSION, senses
 
 _NUDGES = 128
 _LEAST_STEP_NUDGES = 0.25
-_COPY_NUDGES = 0.75
+_MOST_STEP = 2.5
+"""In usual steps. A cut to another object must not make an encounter resemble everything."""
+_COPY_NUDGES = 1.2
 _SEARCH_SIZE = 64
 _SHORTLIST = 128
 _NEIGHBOURS = 16
@@ -87,14 +89,16 @@ class Survey:
         return senses().turn(self._codes[views], hypothesis.angle_rad) @ self.metric.whitening
 
     def originals(self, view: int) -> list[int]:
-        """The encounter, if any, with a view so like this one that it may be the same file."""
+        """The encounter, if any, with a view of which this one is a copy or a second shot."""
         near = self.neighbours[view]
         return near.encounters[near.gaps < _COPY_NUDGES * self.metric.nudge][:1].tolist()
 
     def _local(self, steps: np.ndarray, starts: np.ndarray, nudge: float) -> np.ndarray:
         """A step for each view. A single photograph borrows the median of all encounters."""
         steps = np.hypot(steps, _LEAST_STEP_NUDGES * nudge)
-        local = np.full(len(self.encounter_of), np.median(steps) if len(steps) else nudge)
+        usual = np.median(steps) if len(steps) else nudge
+        steps = np.minimum(steps, _MOST_STEP * max(usual, nudge))
+        local = np.full(len(self.encounter_of), usual)
         cuts = np.flatnonzero(np.diff(starts) > 1) + 1
         for first, own in zip(np.split(starts, cuts), np.split(steps, cuts), strict=True):
             if len(own):

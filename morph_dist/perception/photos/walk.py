@@ -14,8 +14,8 @@ _RIVAL = (3, 5)
 """The nearest encounters may show the same object. The one of this rank stands for the crowd."""
 _CROWD_SHARE = 0.6
 _NEAREST_CROWD_STEPS = 0.5
-_FURTHEST_CROWD_STEPS = 1.5
-_FURTHEST_CROWD_NUDGES = 4.0
+_FURTHEST_CROWD_STEPS = 2.0
+_FURTHEST_CROWD_NUDGES = 5.0
 """A far crowd may only mean that no look-alike has come yet. The larger limit holds."""
 _PROPOSAL_RADII = 2.5
 _MOST_HYPOTHESES = 8
