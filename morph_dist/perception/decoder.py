@@ -33,13 +33,17 @@ def convolutions(inputs: int, outputs: int, width: int, layers: int) -> nn.Seque
 class Decoder(nn.Module):
     """It finishes a sketch, which the group action has already put in the right place.
 
-    The sketch's first `channels` are the image's. Any further ones are context.
+    The sketch's first `channels` are the image's. Any further ones are context. With `fold`,
+    squares of that many pixels a side become channels, so each layer sees further for less work.
     """
 
-    def __init__(self, channels: int, context: int, width: int, layers: int) -> None:
+    def __init__(self, channels: int, context: int, width: int, layers: int, fold: int = 1) -> None:
         super().__init__()
         self._channels = channels
-        self.net = convolutions(channels + context, 2 * channels + 1, width, layers)
+        inputs = (channels + context) * fold**2
+        self.net = convolutions(inputs, (2 * channels + 1) * fold**2, width, layers)
+        if fold > 1:
+            self.net = nn.Sequential(nn.PixelUnshuffle(fold), *self.net, nn.PixelShuffle(fold))
 
     def forward(self, sketch: Tensor) -> Forecast:
         output = self.net(sketch.contiguous(memory_format=torch.channels_last)).float()

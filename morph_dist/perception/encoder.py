@@ -22,9 +22,7 @@ class Encoder(nn.Module):
     """
 
     _basis: Tensor
-    _profile_orders: Tensor
-    _value_profiles: Tensor
-    _value_parts: Tensor
+    _pair_orders: Tensor
 
     def __init__(self, size: int, channels: int, counts: Sequence[int]) -> None:
         super().__init__()
@@ -36,12 +34,8 @@ class Encoder(nn.Module):
         self.code_size = 2 * self.key_size - self.identity_size
         basis = torch.tensor(disk_harmonics(size, len(counts), math.ceil(max(counts) / channels)))
         orders = [order for order, count in enumerate(counts) for _ in range(count)]
-        values = [(at, part) for at, order in enumerate(orders) for part in range(1 + (order > 0))]
-        profiles, parts = torch.tensor(values).T
         self.register_buffer("_basis", basis, persistent=False)
-        self.register_buffer("_profile_orders", torch.tensor(orders), persistent=False)
-        self.register_buffer("_value_profiles", profiles, persistent=False)
-        self.register_buffer("_value_parts", parts, persistent=False)
+        self.register_buffer("_pair_orders", torch.tensor(orders)[counts[0] :], persistent=False)
         lowest = torch.cat([torch.eye(count, basis.shape[2] * channels) for count in counts])
         self.weights = nn.Parameter(lowest)
         """`[profile, radial frequency * channel]`."""
@@ -49,12 +43,12 @@ class Encoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """From `[..., channel, row, column]` to `[..., value]`."""
-        analysis, _ = self._matrices()
+        analysis = self._analysis() if self._is_learning() else self._settled()[0]
         return images.flatten(-3) @ analysis.T
 
     def sketch(self, code: Tensor) -> Tensor:
         """The faintest image that has this code."""
-        _, synthesis = self._matrices()
+        synthesis = _inverse(self._analysis()) if self._is_learning() else self._settled()[1]
         return (code @ synthesis).unflatten(-1, (self.channels, self.size, self.size))
 
     def factorise(self, code: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,7 +62,7 @@ class Encoder(nn.Module):
     def turn(self, code: Tensor, angle_rad: Tensor | float) -> Tensor:
         """The code of the turned patch. Angles broadcast against the code's leading axes."""
         identity, pose = self.factorise(code)
-        return self.compose(identity, turn_pairs(pose, self._pair_orders(), angle_rad))
+        return self.compose(identity, turn_pairs(pose, self._pair_orders, angle_rad))
 
     def key(self, code: Tensor) -> Tensor:
         """Invariant. Two keys are never further apart than `align` finds their codes to be."""
@@ -83,7 +77,7 @@ class Encoder(nn.Module):
         """
         products = _as_complex(self.factorise(a)[1]) * _as_complex(self.factorise(b)[1]).conj()
         orders = torch.arange(len(self.counts), device=a.device)
-        series = products @ (self._pair_orders()[:, None] == orders).to(products.dtype)
+        series = products @ (self._pair_orders[:, None] == orders).to(products.dtype)
         trials = _TRIALS_PER_PERIOD * len(self.counts)
         spacing = math.tau / trials
         grid = spacing * torch.arange(trials, device=a.device, dtype=a.dtype)
@@ -111,27 +105,27 @@ class Encoder(nn.Module):
             energies.append(energy.flip(0)[: len(weights)].float())
         return energies
 
-    def _pair_orders(self) -> Tensor:
-        return self._profile_orders[self.identity_size :]
+    def _is_learning(self) -> bool:
+        return torch.is_grad_enabled() and self.weights.requires_grad
 
-    def _matrices(self) -> tuple[Tensor, Tensor]:
-        """Analysis and synthesis, `[value, pixel]`, rebuilt only when the weights call for it."""
-        if torch.is_grad_enabled() and self.weights.requires_grad:
-            return self._build_matrices()
+    def _analysis(self) -> Tensor:
+        """The whole encoder as one matrix, `[value, pixel]`."""
+        mixings = self.weights.unflatten(1, (-1, self.channels)).split(self.counts)
+        bases = [self._basis[0, :1], *self._basis[1:]]
+        rows = [
+            torch.einsum("nkc,pkx->npcx", mixing, basis).flatten(2).flatten(0, 1)
+            for mixing, basis in zip(mixings, bases, strict=True)
+        ]
+        return torch.cat(rows)
+
+    def _settled(self) -> tuple[Tensor, Tensor]:
+        """Analysis and synthesis, rebuilt only when the weights have changed."""
         if self._remembered is None or not _same(self._remembered[0], self.weights):
-            with torch.inference_mode(False), torch.no_grad():
-                self._remembered = (self.weights.clone(), *self._build_matrices())
+            full_precision = torch.autocast(self.weights.device.type, enabled=False)
+            with torch.inference_mode(False), torch.no_grad(), full_precision:
+                analysis = self._analysis()
+                self._remembered = (self.weights.clone(), analysis, _inverse(analysis))
         return self._remembered[1:]
-
-    def _build_matrices(self) -> tuple[Tensor, Tensor]:
-        with torch.autocast(self.weights.device.type, enabled=False):
-            mixing = self.weights[self._value_profiles].unflatten(1, (-1, self.channels))
-            basis = self._basis[self._profile_orders[self._value_profiles], self._value_parts]
-            analysis = (mixing.mT @ basis).flatten(1)
-            gram = analysis @ analysis.T
-            # The ridge matters only for a profile that the pixels cannot show.
-            ridge = 1e-6 * torch.eye(len(gram), device=gram.device)
-            return analysis, torch.linalg.solve(gram + ridge, analysis)
 
 
 def turn_pairs(pose: Tensor, orders: Tensor, angle_rad: Tensor | float) -> Tensor:
@@ -139,6 +133,13 @@ def turn_pairs(pose: Tensor, orders: Tensor, angle_rad: Tensor | float) -> Tenso
     angle = torch.as_tensor(angle_rad, dtype=pose.dtype, device=pose.device)
     turned = _as_complex(pose) * _phasors(orders * angle[..., None])
     return torch.view_as_real(turned).flatten(-2)
+
+
+def _inverse(analysis: Tensor) -> Tensor:
+    """The transposed pseudo-inverse. The ridge is for a profile that the pixels cannot show."""
+    gram = (analysis @ analysis.T).float()
+    ridge = 1e-6 * torch.eye(len(gram), device=gram.device)
+    return torch.linalg.inv(gram + ridge) @ analysis
 
 
 def _as_complex(pose: Tensor) -> Tensor:

@@ -1,0 +1,1 @@
+"""`morph bench rotation`: the O1 experiment, rebuilt."""
