@@ -9,6 +9,7 @@ from morph_dist.actors.escrow import Escrow
 from morph_dist.control.agent import Agent, Decision
 from morph_dist.control.networks import Networks
 from morph_dist.control.threads import threads
+from morph_dist.core.journal import News
 from morph_dist.core.protocols import Outcome, State, Store, Worlds
 from morph_dist.core.records import (
     Chunk,
@@ -23,6 +24,8 @@ from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
 from morph_dist.core.settings import ActorSettings
 from morph_dist.core.spec import SPLITS
 from morph_dist.perception.perceiver import ENCODER_VERSION
+from morph_dist.perception.solids.inquiry import Sighting
+from morph_dist.perception.solids.recogniser import Recogniser
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Harvest:
     """Values for the dashboard, by tag."""
     faults: list[dict[str, np.ndarray]] = field(default_factory=list)
     """For each world that broke, its last sound moment and the command that followed."""
+    sightings: list[Sighting] = field(default_factory=list)
+    journal_position: int = 0
 
 
 class Actor:
@@ -43,6 +48,7 @@ class Actor:
         index: int,
         worlds: Worlds,
         networks: Networks,
+        recogniser: Recogniser | None,
         settings: ActorSettings,
         span: Span,
         seed: int,
@@ -56,6 +62,7 @@ class Actor:
         self._random = generator(seed, Stream.ACTOR, index)
         self._agent = Agent(networks, worlds.count)
         self._escrow = Escrow(networks)
+        self._recogniser = recogniser
         self._chunks = 0
         self._tick = 0
         self._tail = np.zeros((span.overlap, worlds.count), step_dtype(self._spec))
@@ -67,9 +74,13 @@ class Actor:
         self._sense(np.ones(worlds.count, bool))
 
     @threads(1)
-    def collect(self, weights: Weights, store: Store | None = None) -> Harvest:
+    def collect(
+        self, weights: Weights, store: Store | None = None, news: News | None = None
+    ) -> Harvest:
         """A write to `store` that fails is never tried again, so no chunk is stored twice."""
         self._agent.networks.adopt(weights)
+        if self._recogniser and news:
+            self._recogniser.hear(news)
         overlap = len(self._tail)
         shape = (overlap + self._chunk_steps, self._worlds.count)
         rows: np.ndarray = np.zeros(shape, self._tail.dtype)
@@ -82,6 +93,11 @@ class Actor:
         self._stamp(rows[overlap:])
         self._tail[:] = rows[-overlap:]
         self._chunks += 1
+        if recogniser := self._recogniser:
+            sightings, samples = recogniser.hand_over()
+            harvest.samples.update(samples)
+            position = recogniser.memory.position
+            harvest = replace(harvest, sightings=sightings, journal_position=position)
         if store is None:
             return harvest
         store.insert(chunk)
@@ -94,6 +110,7 @@ class Actor:
             "random": self._random.bit_generator.state,
             "worlds": self._worlds.state(),
             "agent": self._agent.state(),
+            "recogniser": self._recogniser.state() if self._recogniser else None,
             "arrays": {name: array.copy() for name, array in self._arrays().items()},
         }
 
@@ -110,6 +127,8 @@ class Actor:
         else:
             self._worlds.restore(state["worlds"])
             self._agent.restore(state["agent"])
+            if self._recogniser and state["recogniser"]:
+                self._recogniser.restore(state["recogniser"])
 
     def close(self) -> None:
         self._worlds.close()
@@ -119,9 +138,13 @@ class Actor:
 
         A world whose episode has ended spends this step recording its final observation.
         """
-        decision = self._agent.decide(self._random)
+        looks = self._recogniser.experiment() if self._recogniser else {}
+        decision = self._agent.decide(self._random, looks)
         self._write_decision(row, decision)
+        row["controller"][list(looks)] = Controller.OTHER
         self._escrow.commit(self._tick, decision)
+        if self._recogniser:
+            self._recogniser.commit(decision.command)
         outcome = self._worlds.step(~self._ended, decision.command)
         broken = outcome.broken & ~self._ended
         acted = ~self._ended & ~broken
@@ -155,7 +178,10 @@ class Actor:
                 for world in ids.tolist()
             ]
             self._worlds.reset(ids, self._episode_seed[ids])
-        self._agent.observe(self._worlds.sense(), fresh)
+        reading, perceiver = self._worlds.sense(), self._agent.perceiver
+        self._agent.observe(reading, fresh)
+        if self._recogniser and reading.sight:
+            self._recogniser.see(reading.sight, perceiver.tracks, perceiver.owners, fresh)
         self._tick += 1
 
     def _write_decision(self, row: np.ndarray, decision: Decision) -> None:
@@ -166,6 +192,7 @@ class Actor:
         row["request"] = decision.request
         row["command"] = decision.command
         row["log_probability"] = decision.log_probability
+        row["controller"] = Controller.POLICY
         row["step"] = self._step
         row["episode"] = self._episode
         row["seed"] = self._episode_seed
@@ -177,7 +204,6 @@ class Actor:
         rows["policy_version"] = int(self._agent.networks.version)
         rows["encoder_version"] = ENCODER_VERSION
         rows["split"] = SPLITS.index("train")
-        rows["controller"] = Controller.POLICY
         rows["sense_status"] = SenseStatus.PRESENT
         rows["received_s"] = rows["step"][..., None] * spec.decision_s
         latency_s = np.array([sense.latency_s for sense in spec.senses])

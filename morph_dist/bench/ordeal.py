@@ -57,6 +57,9 @@ class Ordeal:
         if self._nodes and fault == "cut-link":
             self._nodes.kill_worker()
         subject.wait("a checkpoint", lambda status: status.checkpoint != after.checkpoint)
+        if fault == "kill-memory":
+            subject.wait("a new entry", lambda now: now.journal_position > after.journal_position)
+        record["identities"] = subject.most_identities
         return record | {"problems": problems + self.audit()}
 
     def survivors(self) -> list[str]:
@@ -64,6 +67,8 @@ class Ordeal:
 
     def audit(self) -> list[str]:
         problems = [f"release {number} is lost" for number in self._subject.lost_releases()]
+        if lost := self._subject.lost_identities():
+            problems.append(f"{lost} identities are lost")
         steps = census.stored_steps(self._subject.run)
         if not len(steps):
             problems.append("replay is empty")

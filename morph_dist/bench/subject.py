@@ -23,7 +23,7 @@ LINGER_S = 30.0
 
 
 class Subject:
-    """It notes each checkpoint and release as it appears, so as to tell later what was lost."""
+    """It notes each checkpoint, release and identity as it appears, so as to tell later what was lost."""
 
     def __init__(self, folder: Path, flags: list[str], log: Path) -> None:
         self.run = Run(folder)
@@ -32,6 +32,8 @@ class Subject:
         self._command += ["--minutes", "10000", *flags]
         self._log = log
         self._releases: dict[int, tuple[Evidence, str]] = {}
+        self._identities: dict[int, str] = {}
+        self.most_identities = 0
         self._processes: set[psutil.Process] = set()
         self._driver: psutil.Popen
 
@@ -91,6 +93,15 @@ class Subject:
         self._look()
         return sorted(damaged & self._promised())
 
+    def lost_identities(self) -> int:
+        """How many that a status has shown are missing from the journal, or have changed in it."""
+        firsts: dict[int, str] = {}
+        for entry in self.run.journal().read():
+            firsts.setdefault(entry.identity, hashlib.sha256(entry.trace.image).hexdigest())
+        changed = sum(firsts.get(identity) != first for identity, first in self._identities.items())
+        self._identities = firsts | self._identities
+        return max(changed, self.most_identities - len(firsts))
+
     def _family(self) -> list[psutil.Process]:
         return self._driver.children(recursive=True) if self._driver.poll() is None else []
 
@@ -108,6 +119,7 @@ class Subject:
 
     def _look(self) -> Status:
         status = self.run.status()
+        self.most_identities = max(self.most_identities, status.identities)
         for place in status.roles.values() if status.state == "running" else ():
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._processes.add(psutil.Process(place["pid"]))

@@ -15,7 +15,11 @@ from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.learner.hardware import check_device
 from morph_dist.learner.learner import Learner
+from morph_dist.memory.owner import Owner
+from morph_dist.perception.memory import Memory
 from morph_dist.perception.perceiver import with_perception
+from morph_dist.perception.solids.recogniser import Recogniser
+from morph_dist.perception.solids.substrate import shipped
 from morph_dist.replay.ring import Ring, replay_rows
 from morph_dist.reviewer.reviewer import Reviewer
 from morph_dist.worlds.tasks import make_worlds
@@ -30,7 +34,15 @@ def spec_of(task: str) -> TaskSpec:
 def build_actor(task: str, spec: TaskSpec, settings: Settings, index: int) -> Actor:
     worlds = make_worlds(task, settings.actor.worlds)
     networks = Networks(spec, settings.network)
-    return Actor(index, worlds, networks, settings.actor, settings.span, settings.seed)
+    recogniser = None
+    if settings.memory.is_used_by(spec):
+        memory = Memory(shipped().encoder.key_size)
+        recogniser = Recogniser(spec, settings.memory, shipped(), memory)
+    return Actor(index, worlds, networks, recogniser, settings.actor, settings.span, settings.seed)
+
+
+def build_owner(settings: Settings) -> Owner:
+    return Owner(shipped(), settings.memory)
 
 
 def build_learner(spec: TaskSpec, settings: Settings) -> Learner:

@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from morph_dist.cluster import assembly
-from morph_dist.cluster.needs import ACTOR, LEARNER, REPLAY, REVIEWER, kind, needs
+from morph_dist.cluster.needs import ACTOR, LEARNER, MEMORY, REPLAY, REVIEWER, kind, needs
 from morph_dist.cluster.pool import Lost, Place, Pool, Unplaced
+from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State, Store
@@ -23,7 +24,7 @@ POLL_S = 0.25
 
 
 class Crew:
-    """A lost learner or shard goes back to the last checkpoint.
+    """A lost learner or shard goes back to the last checkpoint, and lost memory to the journal.
 
     A lost actor does not, since it would then make chunks again that replay already has. Its
     successor gets an index that the run has never used, and so new episodes.
@@ -33,6 +34,7 @@ class Crew:
         self,
         pool: Pool,
         saver: Saver,
+        registry: Registry,
         task: str,
         spec: TaskSpec,
         settings: Settings,
@@ -41,6 +43,7 @@ class Crew:
     ) -> None:
         self._pool = pool
         self._saver = saver
+        self._registry = registry
         self._task = task
         self._spec = spec
         self._settings = settings
@@ -48,7 +51,7 @@ class Crew:
         self._report = report
         shards = [f"{REPLAY} {shard}" for shard in range(settings.replay.own_shards)]
         self._stateful = [LEARNER, *shards]
-        self._wanted = [*self._stateful, REVIEWER]
+        self._wanted = [*self._stateful, REVIEWER] + [MEMORY] * settings.memory.is_used_by(spec)
         self._starting: dict[str, State | None] = {}
         self._up = status.roles
         self._tries: Counter[str] = Counter()
@@ -58,7 +61,7 @@ class Crew:
         addresses = settings.replay.addresses
         self._stores = {at: assembly.reverb_at(at, spec, settings) for at in addresses}
         self.failure: MorphError | None = None
-        """Set when an actor or the reviewer is given up. The run can still be saved."""
+        """Set when an actor, memory or the reviewer is given up. The run can still be saved."""
 
     @property
     def actors(self) -> list[str]:
@@ -147,6 +150,8 @@ class Crew:
             factory = partial(assembly.build_warm_learner, spec, settings)
         elif role == REVIEWER:
             factory = partial(assembly.build_reviewer, task, spec, settings)
+        elif role == MEMORY:
+            factory = partial(assembly.build_owner, settings)
         elif kind(role) == REPLAY:
             factory = assembly.shard_factory(spec, settings, int(role.split()[1]))
         else:
@@ -160,6 +165,8 @@ class Crew:
     def _welcome(self, role: str, place: Place) -> None:
         if role in self._stateful:
             self._saver.restore(role)
+        elif role == MEMORY:
+            self._pool.call(role, "restore", self._registry.entries)
         elif resumed := self._starting[role]:
             self._pool.call(role, "restore", resumed)
         if kind(role) == REPLAY:

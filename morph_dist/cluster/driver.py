@@ -13,6 +13,7 @@ from morph_dist.cluster.flow import Flow
 from morph_dist.cluster.ledger import Ledger
 from morph_dist.cluster.needs import LEARNER, check_machine
 from morph_dist.cluster.pool import Lost, Pool, SerialPool
+from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
 from morph_dist.cluster.signals import stop_requests
 from morph_dist.core.errors import MorphError
@@ -43,11 +44,12 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
     state = checkpoint.state if checkpoint else {}
     status = Status(**state.get("status", {}) | {"encoder_version": ENCODER_VERSION})
     ledger = Ledger(run, status, settings.recovery, progress)
+    registry = Registry(run.journal(), ledger.disk, status)
     with _pool(plan, settings.recovery) as pool:
         saver = Saver(run.checkpoints, pool, settings.replay, status, ledger.report)
-        crew = Crew(pool, saver, manifest.task, spec, settings, status, ledger.report)
+        crew = Crew(pool, saver, registry, manifest.task, spec, settings, status, ledger.report)
         crew.assemble(state.get("crew"))
-        flow = Flow(pool, crew, ledger, spec, settings, state.get("flow"))
+        flow = Flow(pool, crew, registry, ledger, spec, settings, state.get("flow"))
         # Only a resume that has worked may change the stored settings.
         ledger.disk.write(partial(run.write_manifest, manifest))
         with stop_requests() as stop:
@@ -59,16 +61,17 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
                     f"{'bf16' if paths['bf16'] else 'float32'}. "
                     f"The roles took {time.monotonic() - launched:.0f} s to start."
                 )
-            _Spell(manifest, plan, crew, flow, ledger).train(stop)
+            _Spell(manifest, spec, plan, crew, flow, ledger).train(stop)
     if stop.is_set():
         raise KeyboardInterrupt
 
 
 class _Spell:
     def __init__(
-        self, manifest: Manifest, plan: Plan, crew: Crew, flow: Flow, ledger: Ledger
+        self, manifest: Manifest, spec: TaskSpec, plan: Plan, crew: Crew, flow: Flow, ledger: Ledger
     ) -> None:
         self._manifest = manifest
+        self._spec = spec
         self._plan = plan
         self._crew = crew
         self._flow = flow
@@ -125,7 +128,8 @@ class _Spell:
             self._scaling_to = asked
             try:
                 if not self._plan.address:
-                    check_machine(dataclasses.replace(self._manifest.settings, actors=asked))
+                    wanted = dataclasses.replace(self._manifest.settings, actors=asked)
+                    check_machine(self._spec, wanted)
                 self._crew.scale(asked)
             except MorphError as error:
                 ledger.report(str(error))

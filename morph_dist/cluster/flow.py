@@ -1,4 +1,4 @@
-"""Moves chunks, weights and candidates between the roles."""
+"""Moves chunks, weights, candidates and sightings between the roles."""
 
 import contextlib
 import dataclasses
@@ -9,10 +9,11 @@ from typing import Any
 from morph_dist.actors.actor import Harvest
 from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.ledger import Ledger
-from morph_dist.cluster.needs import ACTOR, LEARNER, REPLAY, REVIEWER, kind
+from morph_dist.cluster.needs import ACTOR, LEARNER, MEMORY, REPLAY, REVIEWER, kind
 from morph_dist.cluster.outages import Outage
 from morph_dist.cluster.pool import Lost, Pool
 from morph_dist.cluster.promotion import Promotion
+from morph_dist.cluster.registry import Registry
 from morph_dist.core.errors import ReplayDown
 from morph_dist.core.protocols import State
 from morph_dist.core.records import Chunk, Digest, Weights
@@ -33,6 +34,7 @@ class Flow:
         self,
         pool: Pool,
         crew: Crew,
+        registry: Registry,
         ledger: Ledger,
         spec: TaskSpec,
         settings: Settings,
@@ -40,6 +42,7 @@ class Flow:
     ) -> None:
         self._pool = pool
         self._crew = crew
+        self._registry = registry
         self._ledger = ledger
         self._status = ledger.status
         self._settings = settings
@@ -71,6 +74,7 @@ class Flow:
 
     def advance(self, step_limit: float) -> bool:
         """Start what may start, and take in what has ended. False once nothing is left to do."""
+        self._start_admission()
         rounds = min(self._limiter.rounds_owed, -(-UPDATES_PER_JOB // self._limiter.round_updates))
         if (rounds or self._waiting_chunks or self._needs_lesson) and self._may_teach:
             self._start_lesson(rounds)
@@ -90,6 +94,7 @@ class Flow:
     def save(self) -> None:
         """Let actors and learner come to rest, so that every chunk made is in replay, and save."""
         while True:
+            self._start_admission()
             if self._waiting_chunks and self._may_teach:
                 self._start_lesson(rounds=0)
             at_rest = self._jobs.keys() <= {REVIEWER} and not self._waiting_chunks
@@ -144,13 +149,17 @@ class Flow:
         stores = self._crew.stores
         turn = self._status.chunks + sum(kind(role) == ACTOR for role in self._jobs)
         store = stores[turn % len(stores)] if stores else None
-        self._start(actor, "collect", self._shared_weights, store)
+        self._start(actor, "collect", self._shared_weights, store, self._registry.news(actor))
 
     def _start_lesson(self, rounds: int) -> None:
         chunks, self._waiting_chunks = self._waiting_chunks, []
         self._needs_lesson = False
         self._limiter.updated(rounds * self._limiter.round_updates)
         self._start(LEARNER, "train", chunks, rounds, self._crew.stores)
+
+    def _start_admission(self) -> None:
+        if self._registry.waiting and self._crew.is_free(MEMORY):
+            self._start(MEMORY, "admit", self._registry.offer())
 
     def _start_review(self, film: bool) -> None:
         self._under_review = self._lesson.candidate
@@ -165,13 +174,15 @@ class Flow:
                 self._take_failure(role, result, was_at_work=bool(then))
             elif role == LEARNER:
                 self._take_lesson(result)
+            elif role == MEMORY:
+                self._registry.take(result)
             elif then:
                 age = self._status.updates - then.updates
                 self._ledger.dashboard.add({f"weight_age/{kind(role)}": [age]})
                 if role == REVIEWER:
                     self._promotion.take(result, self._under_review, then)
                 else:
-                    self._take_harvest(result)
+                    self._take_harvest(role, result)
         self._ledger.publish()
 
     def _take_failure(self, role: str, failure: Exception, was_at_work: bool) -> None:
@@ -194,7 +205,7 @@ class Flow:
             self._limiter.credit = quota.owed / batch_size
             self._limiter.ceiling = quota.most / batch_size
 
-    def _take_harvest(self, harvest: Harvest) -> None:
+    def _take_harvest(self, actor: str, harvest: Harvest) -> None:
         status, steps = self._status, harvest.chunk.step_count
         status.chunks += 1
         status.env_steps += steps
@@ -203,6 +214,7 @@ class Flow:
         self._outages[ACTOR].is_over()
         self._limiter.inserted(steps, status.env_steps)
         self._waiting_chunks.append(harvest.chunk)
+        self._registry.hear(actor, harvest.sightings, harvest.journal_position)
         self._ledger.dashboard.add(harvest.samples)
         for dump in harvest.faults:
             self._ledger.disk.write(partial(self._ledger.run.add_fault, dump))

@@ -16,6 +16,7 @@ from morph_dist.replay.ring import shard_rows
 
 ACTOR = "actor"
 LEARNER = "learner"
+MEMORY = "memory"
 REPLAY = "replay"
 REVIEWER = "reviewer"
 PROCESS_MEGABYTES = 300
@@ -34,14 +35,17 @@ def needs(role: str, settings: Settings) -> Needs:
     if role == LEARNER:
         gpus = learner.gpus or float(learner.device == "cuda")
         return Needs(learner.cpus, gpus, PROCESS_MEGABYTES + replay.is_embedded * replay.megabytes)
+    if role == MEMORY:
+        return Needs(settings.memory.cpus, 0, PROCESS_MEGABYTES)
     section = settings.reviewer if role == REVIEWER else settings.actor
     return Needs(section.cpus, section.gpus, PROCESS_MEGABYTES)
 
 
-def check_machine(settings: Settings) -> None:
+def check_machine(spec: TaskSpec, settings: Settings) -> None:
     """Refuse a run that this one machine cannot hold."""
     check_device(settings.learner.device)
     roles = [LEARNER, REVIEWER, *[ACTOR] * settings.actors, *[REPLAY] * settings.replay.own_shards]
+    roles += [MEMORY] * settings.memory.is_used_by(spec)
     each = (dataclasses.astuple(needs(role, settings)) for role in roles)
     total = Needs(*(round(sum(column), 6) for column in zip(*each, strict=True)))
     here = Needs(

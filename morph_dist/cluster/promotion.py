@@ -11,7 +11,7 @@ from morph_dist.display.progress import Progress
 from morph_dist.reviewer.reviewer import Finding
 
 FILM_EVERY = 5
-_PROVENANCE = ("env_steps", "updates", "trained_s", "encoder_version")
+_PROVENANCE = ("env_steps", "updates", "trained_s", "encoder_version", "journal_position")
 
 
 class Promotion:

@@ -1,5 +1,6 @@
 """Perception, short memory and policy for a batch of worlds. Training and playing share it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,13 @@ class Agent:
         self._carried_goal[fresh] = NO_GOAL
 
     @torch.inference_mode()
-    def decide(self, random: np.random.Generator | None) -> Decision:
-        """Explore with `random`, or without it make the likeliest choice."""
+    def decide(
+        self, random: np.random.Generator | None, asked: Mapping[int, np.ndarray] | None = None
+    ) -> Decision:
+        """Explore with `random`, or without it make the likeliest choice.
+
+        In the worlds that are `asked`, another controller's request takes the policy's place.
+        """
         networks = self.networks
         filter_state = torch.tensor(self._filter_state)
         carried_goal = torch.tensor(self._carried_goal)
@@ -61,17 +67,23 @@ class Agent:
         features = networks.features(window, filter_state)
         noise = networks.noise(len(features), random)
         choice = networks.choose(features, filter_state, carried_goal, noise)
-        self._filter_state[:] = choice.command.numpy()
+        request, command = choice.request.value, choice.command
+        log_probability = choice.goal_log_probability + choice.request.log_probability
+        for world, wish in (asked or {}).items():
+            request[world] = torch.from_numpy(wish)
+            command[world] = networks.dispatcher.command(request[world], filter_state[world])
+            log_probability[world] = 0
+        self._filter_state[:] = command.numpy()
         self._carried_goal[:] = choice.goal.numpy()
         return Decision(
             features=features,
-            drive=networks.dispatcher.drive(choice.command, filter_state),
+            drive=networks.dispatcher.drive(command, filter_state),
             filter_state=filter_state.numpy(),
             carried_goal=carried_goal.numpy(),
             goal=choice.goal.numpy(),
-            request=choice.request.value.numpy(),
-            command=choice.command.numpy(),
-            log_probability=(choice.goal_log_probability + choice.request.log_probability).numpy(),
+            request=request.numpy(),
+            command=command.numpy(),
+            log_probability=log_probability.numpy(),
         )
 
     @torch.inference_mode()

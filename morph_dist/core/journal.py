@@ -47,6 +47,17 @@ class Entry:
     """Identities that have turned out to be this one. Their numbers lead here from now on."""
 
 
+@dataclass(frozen=True)
+class News:
+    """What an actor is told before it collects."""
+
+    start: int
+    """The place in the journal of the first of the `entries`."""
+    entries: Sequence[Entry]
+    backlog: int
+    """How many sightings the owner has yet to take in."""
+
+
 class Journal:
     """Numbered pages of entries. A page is whole and on disk, or absent, and never changes."""
 

@@ -14,6 +14,7 @@ import numpy as np
 from morph_dist.core import files
 from morph_dist.core.checkpoints import Checkpoints
 from morph_dist.core.errors import MorphError
+from morph_dist.core.journal import Journal
 from morph_dist.core.presets import override
 from morph_dist.core.releases import Releases
 from morph_dist.core.settings import Settings
@@ -56,6 +57,8 @@ class Status:
     trained_s: float = 0.0
     encoder_version: int = 0
     identities: int = 0
+    journal_position: int = 0
+    """Entries in the journal of identities."""
     chunks: int = 0
     lost_chunks: int = 0
     """Chunks that were made while their shard could not be reached."""
@@ -78,6 +81,9 @@ class Run:
         self.releases = Releases(self.folder / "releases")
         self.checkpoints = Checkpoints(self.folder / "checkpoints")
         self.tensorboard = self.folder / "tensorboard"
+
+    def journal(self) -> Journal:
+        return Journal(self.folder / "memory")
 
     @property
     def is_vacant(self) -> bool:

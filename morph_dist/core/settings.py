@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.records import Span
+from morph_dist.core.spec import TaskSpec
 
 LEAST_SHARE = 0.001
 _IN_REVERB_TABLES = (
@@ -173,6 +174,9 @@ class MemorySettings:
     """Encounters that may wait for the memory role before allocation pauses."""
     cpus: float = within(0.0, 0, 1024)
     """CPUs reserved for the memory role, such as 0.5. 0 reserves none."""
+
+    def is_used_by(self, spec: TaskSpec) -> bool:
+        return spec.has_eyes and self.tracks > 0
 
 
 @dataclass(frozen=True)

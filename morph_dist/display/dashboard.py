@@ -32,6 +32,10 @@ LAYOUT = {
         "Utility of a decision": ["tickets/.*_utility"],
         "Surprise": ["tickets/surprise"],
     },
+    "Identity": {
+        "How encounters end": ["identity/(merged|confirmed|paused)"],
+        "Nats that a thing's own anchors earn on a ticket": ["identity/ticket_nats"],
+    },
     "Losses": {
         "Critics": ["loss/critics"],
         "Policies": ["loss/policies"],

@@ -34,6 +34,8 @@ class Progress:
         parts = [f"{minutes}:{seconds:02d}", f"{status.env_steps:,} steps"]
         parts += [f"{status.updates:,} updates"]
         parts += [form.format(figures[tag]) for tag, form in _FIGURES.items() if tag in figures]
+        if status.identities:
+            parts.append(f"{status.identities:,} identities")
         if status.faults:
             parts.append(f"{status.faults:,} broken worlds")
         if status.restarts:

@@ -35,7 +35,7 @@ class Owner:
     def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
         entries = []
         for sighting in sightings:
-            checked = self._check(sighting)
+            checked = self.check(sighting)
             if checked and (entry := self._entry(checked)):
                 self.memory.apply(entry)
                 entries.append(entry)
@@ -44,7 +44,7 @@ class Owner:
     def close(self) -> None:
         """There is nothing to release."""
 
-    def _check(self, sighting: Sighting) -> Sighting | None:
+    def check(self, sighting: Sighting) -> Sighting | None:
         """Another world may have met the same new thing meanwhile, so the encounter is relived."""
         if sighting.identity != UNKNOWN or sighting.position == self.memory.position:
             return sighting

@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from morph_dist.core.errors import EscrowError
+from morph_dist.core.protocols import State
 
 
 class Observation(Protocol):
@@ -111,6 +112,15 @@ class Belief(Generic[Claim, Seen]):
     def void(self) -> None:
         """Close the open ticket unscored, because its outcome was not observed."""
         self._ticket = None
+
+    def state(self) -> State:
+        """For a checkpoint, beside the hypotheses."""
+        self._check_closed()
+        return {"log_odds": self.log_odds, "spent": list(self._spent), "moment": self._moment}
+
+    def restore(self, hypotheses: Sequence[Claim], state: State) -> None:
+        self._hypotheses, self._spent = list(hypotheses), list(state["spent"])
+        self._log_odds, self._moment = state["log_odds"], state["moment"]
 
     def _spend(self, observation: Seen) -> None:
         self._moment = max(self._moment, observation.moment)

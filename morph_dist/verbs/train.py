@@ -64,7 +64,7 @@ def train(
 
     spec = spec_of(task)
     if not address:
-        check_machine(wanted)
+        check_machine(spec, wanted)
     check_replay(spec, wanted, folder.is_vacant)
     with folder.claimed(), contextlib.closing(Progress(quiet)) as progress:
         manifest = Manifest(task, wanted, plain(spec))

@@ -14,7 +14,7 @@ from tests.parts import train_small
 @pytest.mark.parametrize(
     ("layout", "kinds"),
     [
-        ("shards", ["cut-link", "full-disk", "corrupt-checkpoint"]),
+        ("shards", ["cut-link", "full-disk", "corrupt-checkpoint", "kill-memory"]),
         pytest.param("reverb", ["kill-replay"], marks=pytest.mark.reverb),
     ],
 )
@@ -33,7 +33,7 @@ def test_the_seed_fixes_the_faults_and_every_kind_comes_in_every_layout():
     dealt, again, other = (faults.deal(s, 100, faults.KINDS, faults.LAYOUTS) for s in (0, 0, 1))
     assert dealt == again != other
     counts = Counter((layout, fault) for layout in dealt for fault in dealt[layout])
-    assert (len(counts), counts.total(), set(counts.values())) == (30, 100, {3, 4})
+    assert (len(counts), counts.total(), set(counts.values())) == (33, 100, {3, 4})
 
 
 @pytest.mark.parametrize("flaw", [{"recovery_s": 30.1}, {"lost_s": 6.1}, {"problems": ["hung"]}])

@@ -6,13 +6,14 @@ import numba
 import numpy as np
 
 from morph_dist.core.motion import exp, kernel
+from morph_dist.perception.solids.crops import NORMAL
 
 VOXEL_M = 0.005
-SAMPLES = 64
+SAMPLES = 96
 COLOUR_M = 0.1
 """How far apart two points count as being, for each unit of chromaticity between them."""
 TOLERANCE_M = 0.009
-_STIFF, _LOOSE = 1e3, 0.05
+_SLIDE = 0.02
 
 
 class Fit(NamedTuple):
@@ -34,88 +35,95 @@ def surface(points: np.ndarray) -> np.ndarray:
 def align(
     model: np.ndarray, points: np.ndarray, pose: np.ndarray, steps: int, may_tilt: bool = False
 ) -> Fit:
-    """Iterated closest points from `pose`. With no `steps` it only measures."""
+    """Iterated closest points from `pose`. With no `steps` it measures, and needs no normals."""
     places = np.linspace(0, len(points) - 1, min(len(points), SAMPLES)).astype(np.int64)
-    damping = _LOOSE if may_tilt else _STIFF
-    return Fit(*_align(model, points[places], np.ascontiguousarray(pose), steps, damping))
+    return Fit(*_align(model, points[places], np.ascontiguousarray(pose), steps, may_tilt))
 
 
 @numba.njit(cache=True, fastmath=True)
-def _nearest(model: np.ndarray, query: np.ndarray, scratch: np.ndarray) -> tuple[int, float]:
-    """Non-negative floats order as their bits do, so one integer minimum finds value and place."""
+def _nearest(model: np.ndarray, query: np.ndarray, scratch: np.ndarray) -> tuple[int, float, float]:
+    """The nearest point and its squared distance, and the least that ignores colour.
+
+    Floats that are not negative order as their bits do, and integer minima vectorise.
+    """
     x, y, z, red, green = query[0], query[1], query[2], query[3], query[4]
-    for at in range(model.shape[1]):
-        place = (model[0, at] - x) ** 2 + (model[1, at] - y) ** 2 + (model[2, at] - z) ** 2
-        scratch[at] = place + (model[3, at] - red) ** 2 + (model[4, at] - green) ** 2
-    bits = scratch.view(np.int32)
-    least = np.int64(2**62)
-    for at in range(len(bits)):
-        least = min(least, np.int64(bits[at]) << 31 | at)
-    return least & (2**31 - 1), scratch[least & (2**31 - 1)]
+    plain, coloured = scratch[0], scratch[1]
+    for at in range(len(plain)):
+        plain[at] = (model[0, at] - x) ** 2 + (model[1, at] - y) ** 2 + (model[2, at] - z) ** 2
+    for at in range(len(plain)):
+        coloured[at] = plain[at] + (model[3, at] - red) ** 2 + (model[4, at] - green) ** 2
+    plain_bits, coloured_bits = plain.view(np.int32), coloured.view(np.int32)
+    first = second = np.int64(2**62)
+    for at in range(len(plain)):
+        first = min(first, np.int64(coloured_bits[at]) << 31 | at)
+        second = min(second, np.int64(plain_bits[at]) << 31 | at)
+    place = 2**31 - 1
+    return first & place, coloured[first & place], plain[second & place]
 
 
 @kernel
 def _align(
-    model: np.ndarray, points: np.ndarray, pose: np.ndarray, steps: int, tilt_damping: float
+    model: np.ndarray, points: np.ndarray, pose: np.ndarray, steps: int, may_tilt: bool
 ) -> tuple[np.ndarray, float, float]:
-    scratch, query = np.empty(model.shape[1], np.float32), np.empty(5, np.float32)
-    matched, misses = np.empty((len(points), 3)), np.empty(len(points))
+    """Gauss-Newton on the distance along each point's normal.
+
+    A match pulls along the surface as well if colour chose it, for then it marks an edge. Other
+    matches pull that way only weakly: they may be surface that the model has never seen.
+    """
+    scratch, query = np.empty((2, model.shape[1]), np.float32), np.empty(5, np.float32)
+    centre = np.array([points[:, 0].mean(), points[:, 1].mean(), points[:, 2].mean()])
+    misses, arm, pull, axes = np.empty(len(points)), np.empty(3), np.empty(3), np.eye(3)
+    is_done = steps == 0
     for step in range(steps + 1):
-        for index, point in enumerate(points):
-            for axis in range(3):
-                local = 0.0
-                for other in range(3):
-                    local += pose[other, axis] * (point[other] - pose[other, 3])
-                query[axis] = local
-            query[3], query[4] = COLOUR_M * point[3], COLOUR_M * point[4]
-            at, square = _nearest(model, query, scratch)
-            misses[index] = square / TOLERANCE_M**2
-            for axis in range(3):
-                matched[index, axis] = pose[axis, 3]
-                for other in range(3):
-                    matched[index, axis] += pose[axis, other] * model[other, at]
-        if step == steps:
-            break
+        system = np.zeros((6, 7))
         # Far points pull at first, and then less and less.
-        scale = 0.5 + 4 * (1 - step / steps) ** 2
-        twist = _correction(matched, points, 1 / (1 + misses / scale) ** 2, tilt_damping)
-        pose = _product(exp(twist), pose)
+        scale = 0.5 + 4 / (1 + step) ** 2
+        for index, point in enumerate(points):
+            query[:3] = 0
+            for axis, other in np.ndindex(3, 3):
+                query[axis] += pose[other, axis] * (point[other] - pose[other, 3])
+            query[3], query[4] = COLOUR_M * point[3], COLOUR_M * point[4]
+            at, square, plain = _nearest(model, query, scratch)
+            misses[index] = square / TOLERANCE_M**2
+            if is_done:
+                continue
+            for axis in range(3):
+                matched = pose[axis, 3]
+                for other in range(3):
+                    matched += pose[axis, other] * model[other, at]
+                arm[axis], pull[axis] = matched - centre[axis], point[axis] - matched
+            weight = 1 / (1 + misses[index] / scale) ** 2
+            is_edge = plain < VOXEL_M**2 and square > plain + (VOXEL_M / 4) ** 2
+            _constrain(system, arm, pull, point[NORMAL:], weight)
+            for way in axes:
+                _constrain(system, arm, pull, way, weight * (1.0 if is_edge else _SLIDE))
+        if is_done:
+            break
+        for axis in range(6):
+            system[axis, axis] += 1e-9 if may_tilt or axis > 1 else 1e9
+        twist = np.linalg.solve(system[:, :6].copy(), system[:, 6].copy())
+        is_done = step == steps - 1 or np.abs(twist[:3]).max() + 30 * np.abs(twist[3:]).max() < 0.01
+        motion = exp(twist)
+        for axis in range(3):
+            motion[axis, 3] += centre[axis] - (motion[axis, :3] * centre).sum()
+        pose = motion @ pose
     return pose, (misses < 1).mean(), np.minimum(misses, 1).mean()
 
 
 @kernel
-def _correction(
-    matched: np.ndarray, points: np.ndarray, weights: np.ndarray, tilt_damping: float
-) -> np.ndarray:
-    """A Gauss-Newton twist about the matched points' centre, each axis of rotation on its own."""
-    twist, centre = np.zeros(6), np.zeros(3)
-    weights = weights / weights.sum()
-    for index, weight in enumerate(weights):
-        for axis in range(3):
-            centre[axis] += weight * matched[index, axis]
-            twist[3 + axis] += weight * (points[index, axis] - matched[index, axis])
-    for axis in range(3):
-        a, b = (axis + 1) % 3, (axis + 2) % 3
-        torque, inertia = 0.0, 1e-12
-        for index, weight in enumerate(weights):
-            arm_a, arm_b = matched[index, a] - centre[a], matched[index, b] - centre[b]
-            pull_a, pull_b = (
-                points[index, a] - matched[index, a],
-                points[index, b] - matched[index, b],
-            )
-            torque += weight * (arm_a * pull_b - arm_b * pull_a)
-            inertia += weight * (arm_a**2 + arm_b**2)
-        twist[axis] = torque / inertia / (1 + (tilt_damping if axis < 2 else 0))
-    for axis in range(3):
-        a, b = (axis + 1) % 3, (axis + 2) % 3
-        twist[3 + axis] += centre[a] * twist[b] - centre[b] * twist[a]
-    # Closest points understate a slide, so a longer stride converges sooner.
-    return 1.5 * twist
-
-
-@kernel
-def _product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    product = np.zeros((4, 4))
-    for i, j, k in np.ndindex(4, 4, 4):
-        product[i, j] += a[i, k] * b[k, j]
-    return product
+def _constrain(
+    system: np.ndarray, arm: np.ndarray, pull: np.ndarray, way: np.ndarray, weight: float
+) -> None:
+    """Add to the normal equations that a twist should move `arm` by `pull`, measured along `way`."""
+    row = (
+        arm[1] * way[2] - arm[2] * way[1],
+        arm[2] * way[0] - arm[0] * way[2],
+        arm[0] * way[1] - arm[1] * way[0],
+        way[0],
+        way[1],
+        way[2],
+        pull[0] * way[0] + pull[1] * way[1] + pull[2] * way[2],
+    )
+    for i in range(6):
+        for j in range(7):
+            system[i, j] += weight * row[i] * row[j]

@@ -17,14 +17,18 @@ from morph_dist.core.protocols import Sight
 from morph_dist.perception.grouping import UNSEEN
 
 SIZE = 24
-RED, GREEN, BRIGHTNESS, DEPTH, OWNER = range(5)
-"""A crop's channels. DEPTH is how far a pixel lies before the frame's origin."""
+RED, GREEN, DEPTH, OWNER = range(4)
+"""A crop's channels: chromaticity, how far a pixel lies before the frame's origin, and its owner.
+Brightness is left out, since it changes when a thing turns under the light."""
 SENSED = OWNER
 COVERED, SWING = SENSED, SENSED + 1
 """A sketch's last channels: where it shows something, and the angle from which that was seen."""
 OWN = -9
 """The OWNER of the thing's own pixels. Others have a track's slot, or one of grouping's codes."""
+NORMAL = 5
+"""A point's columns are its place, its chromaticity and, from here, its normal or zeros."""
 DEPTH_UNIT_M = 0.1
+LEAST_PIXELS = 8
 MARGIN = 1.15
 MOST_ZOOM = 1.25
 """Crop pixels to a sensor pixel."""
@@ -32,6 +36,9 @@ MOST_SWING_RAD = math.radians(55)
 SKETCH_ANCHORS = 3
 _SWING_PENALTY_M = 0.012
 _MIDDLE = (SIZE - 1) / 2
+
+Cloud = tuple[np.ndarray, np.ndarray]
+"""Points in the support frame, and their slots."""
 
 
 class Eye(NamedTuple):
@@ -66,7 +73,7 @@ class View:
 
     @cached_property
     def points(self) -> np.ndarray:
-        """The thing's pixels, `[point, place and sensed colour]`."""
+        """The thing's pixels, `[point, column]`."""
         return _lift(self.image, self.frame)
 
 
@@ -98,15 +105,15 @@ def face(points: np.ndarray, eye: np.ndarray, pitch: float) -> np.ndarray:
     return frame
 
 
-def cloud(eye: Eye) -> tuple[np.ndarray, np.ndarray]:
-    """Every tracked pixel as `View.points` would give it, and its slot."""
+def cloud(eye: Eye) -> Cloud:
+    """Every tracked pixel's place and chromaticity, and its slot."""
     rows, columns = np.nonzero(eye.owners >= 0)
     middle = (len(eye.owners) - 1) / 2
     slopes = [(columns - middle) * eye.pitch, (middle - rows) * eye.pitch, -np.ones(len(rows))]
     places = (np.array(slopes) * eye.depth_m[rows, columns]).T @ eye.pose[:3, :3].T
     rgb = eye.rgb[rows, columns]
     light = rgb.sum(1, keepdims=True) + 1e-6
-    points = np.hstack([places + eye.pose[:3, 3], rgb[:, :2] / light, light / 765])
+    points = np.hstack([places + eye.pose[:3, 3], rgb[:, :2] / light])
     return points, eye.owners[rows, columns]
 
 
@@ -156,7 +163,6 @@ def _cut(
             light = float(rgb[at][0]) + rgb[at][1] + rgb[at][2] + 1e-6
             image[RED, row, column] = rgb[at][0] / light
             image[GREEN, row, column] = rgb[at][1] / light
-            image[BRIGHTNESS, row, column] = light / 765
             along = min(2.0, depth_m[at] / ahead)
             image[DEPTH, row, column] = (1 - along) * distance / DEPTH_UNIT_M
     return image
@@ -164,9 +170,8 @@ def _cut(
 
 @kernel
 def _lift(image: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    points = np.empty((SIZE * SIZE, 3 + DEPTH))
+    points = np.zeros((SIZE, SIZE, NORMAL + 3))
     distance = _length(frame, 2)
-    count = 0
     for row in range(SIZE):
         for column in range(SIZE):
             if image[OWNER, row, column] != OWN:
@@ -176,10 +181,22 @@ def _lift(image: np.ndarray, frame: np.ndarray) -> np.ndarray:
             up = (_MIDDLE - row) * 2 / SIZE * (1 - back)
             for axis in range(3):
                 offset = right * frame[axis, 0] + up * frame[axis, 1] + back * frame[axis, 2]
-                points[count, axis] = frame[axis, 3] + offset
-                points[count, 3 + axis] = image[axis, row, column]
-            count += 1
-    return points[:count].copy()
+                points[row, column, axis] = frame[axis, 3] + offset
+            points[row, column, 3:NORMAL] = image[:DEPTH, row, column]
+    for row in range(1, SIZE - 1):
+        for column in range(1, SIZE - 1):
+            above, below = points[row - 1, column], points[row + 1, column]
+            before, after = points[row, column - 1], points[row, column + 1]
+            normal, square = points[row, column, NORMAL:], 1e-30
+            for axis in range(3):
+                a, b = (axis + 1) % 3, (axis + 2) % 3
+                normal[axis] = (after[a] - before[a]) * (above[b] - below[b])
+                normal[axis] -= (after[b] - before[b]) * (above[a] - below[a])
+                square += normal[axis] ** 2
+            # A steep patch spans a step in depth, or reaches a pixel that is not the thing's.
+            is_smooth = square < (3 * (4 * _length(frame, 0) / SIZE) ** 2) ** 2
+            normal *= is_smooth / math.sqrt(square)
+    return points.reshape(SIZE * SIZE, -1)[image[OWNER].ravel() == OWN]
 
 
 @kernel

@@ -3,10 +3,12 @@
 import numpy as np
 import torch
 
+from morph_dist.core.motion import steer
 from morph_dist.perception.decoder import Forecast
 from morph_dist.perception.grouping import UNSEEN
-from morph_dist.perception.solids.crops import OWN, OWNER
+from morph_dist.perception.solids.crops import OWN, OWNER, direction
 from morph_dist.perception.solids.inquiry import Inquiry
+from morph_dist.perception.solids.scene import Scene
 from morph_dist.perception.solids.substrate import Substrate, log_ratios
 
 LOOKS = np.array([[turn / 6, -0.5, -0.5] for turn in range(-5, 7) if turn])
@@ -19,7 +21,22 @@ LEAST_GAIN = 0.2
 """In nats for each unit of cost. Below it, the policy keeps the eye."""
 
 
-def rivals(inquiry: Inquiry) -> np.ndarray:
+def best_look(substrate: Substrate, scene: Scene, moment: int) -> np.ndarray | None:
+    """A command, if one is worth its cost. A moving thing would be lost on the way, and has no say."""
+    gains = np.zeros(len(LOOKS))
+    for pursuit in scene.pursuits:
+        inquiry = pursuit.inquiry
+        places = _rivals(inquiry)
+        if len(places) and not pursuit.is_moving:
+            reached = [steer(scene.eye_pose, command)[:3, 3].copy() for command in LOOKS]
+            frames = [pursuit.frame_from(place, moment + 1) for place in reached]
+            is_new = [inquiry.is_new(direction(frame)) for frame in frames]
+            gains += _information_gains(substrate, inquiry, places, frames) * is_new
+    worth = gains / COSTS
+    return LOOKS[worth.argmax()] if worth.max() > LEAST_GAIN else None
+
+
+def _rivals(inquiry: Inquiry) -> np.ndarray:
     """The places of the weightiest hypotheses, if they name more than one identity."""
     weights = inquiry.weights()[:-1]
     places = np.argsort(-weights, kind="stable")[:MOST_RIVALS]
@@ -28,7 +45,7 @@ def rivals(inquiry: Inquiry) -> np.ndarray:
     return places if len(identities) > 1 else places[:0]
 
 
-def information_gains(
+def _information_gains(
     substrate: Substrate, inquiry: Inquiry, places: np.ndarray, frames: list[np.ndarray]
 ) -> np.ndarray:
     """For each frame, the expected fall in the entropy of the identity.

@@ -1,5 +1,6 @@
 """What one thing is: a provisional identity of its own, and the known ones that it might be."""
 
+import dataclasses
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 
 from morph_dist.core.journal import Trace
+from morph_dist.core.protocols import State
 from morph_dist.perception.belief import Belief, Ticket
 from morph_dist.perception.decoder import Forecast
 from morph_dist.perception.solids.alignment import align
@@ -19,7 +21,7 @@ from morph_dist.perception.solids.substrate import Substrate, log_ratios
 UNKNOWN = -1
 MOST_HYPOTHESES = 12
 NEW_VIEW_RAD = math.radians(10)
-CEILING = 7.0
+CEILING = 5.0
 REFUTED = -4.0
 SLIP = -2.0
 """If a thing's own anchors earn less than this, it has moved or changed in a way not foreseen."""
@@ -27,6 +29,8 @@ CONFIRMED = 3.0
 SURE = 0.9
 LEAST_SHARED_PIXELS = 6
 REFINING_STEPS = 4
+RETRIEVAL_VIEWS = (1, 2, 4, 7, 10)
+"""Memory is searched when a thing has shown this many views."""
 
 
 @dataclass(frozen=True)
@@ -52,13 +56,11 @@ class Inquiry:
         self._itself: Belief[None, View] = Belief(1, NEW_VIEW_RAD, 0.0, CEILING)
         self._itself.propose([None], first)
         self.belief: Belief[Hypothesis, View] = Belief(MOST_HYPOTHESES, NEW_VIEW_RAD, 0.0, CEILING)
-        self._refuted: list[Hypothesis] = []
-        self._keys: list[np.ndarray] = []
+        self._failed: list[Hypothesis] = []
+        self.keys: list[np.ndarray] = []
         self._earned: list[float] = []
         self.shape = Shape([])
         """The provisional identity."""
-        self.tickets = 0
-        """How many have tested the hypotheses."""
         self.study(first, 0.0)
 
     def is_new(self, viewpoint: np.ndarray) -> bool:
@@ -72,9 +74,9 @@ class Inquiry:
         own = Forecast(*(part[:1] for part in forecast))
         others = Forecast(*(part[1:] for part in forecast))
         partners = [each.partner for each in hypotheses]
-        self._itself.commit(Ticket(moment, lambda view: _score(own, view, [OWN]).clip(2 * SLIP)))
+        self._itself.commit(Ticket(moment, lambda view: _score(own, view, [OWN], 1).clip(2 * SLIP)))
         if hypotheses:
-            self.belief.commit(Ticket(moment, lambda view: _score(others, view, partners)))
+            self.belief.commit(Ticket(moment, lambda view: _score(others, view, partners, 2)))
 
     def settle(self, outcome: View) -> float:
         """Gives what the provisional identity has earned. A slip is no test of the others."""
@@ -83,9 +85,8 @@ class Inquiry:
             self.belief.void()
         elif self.belief.is_committed:
             self.belief.settle(outcome)
-            self.tickets += 1
             alive = self.belief.log_odds > REFUTED
-            self._refuted += [self.belief.hypotheses[at] for at in np.flatnonzero(~alive)]
+            self._failed += [self.belief.hypotheses[at] for at in np.flatnonzero(~alive)]
             self.belief.keep(alive)
         return earned
 
@@ -97,18 +98,17 @@ class Inquiry:
         """Learn from a view that has been scored: anchor it, refine poses, and propose."""
         code = self._substrate.encode(view.image[None])
         self.shape = Shape([*self.shape.anchors, view])
-        self._keys.append(self._substrate.keys(code)[0])
+        self.keys.append(self._substrate.keys(code)[0])
         self._earned.append(earned)
         seen = self.shape.points
-        self.belief.revise(
-            lambda old: old._replace(
-                pose=align(old.shape.surface, seen, old.pose, REFINING_STEPS).pose
-            )
-        )
-        known = [*self.belief.hypotheses, *self._refuted]
-        found = propose(self._substrate, self._shapes, view, code, seen, known, self._vigilance)
-        owned = [variant for each in found for variant in _ownerships(each, view)]
-        self.belief.propose([each for each in owned if self._withstands_anchors(each)], view)
+        self.belief.revise(lambda old: _refined(old, seen))
+        # A failure may have been the pose's fault, so it gets one chance to start afresh.
+        found, self._failed = [_refined(old, seen) for old in self._failed], []
+        if len(self.keys) in RETRIEVAL_VIEWS:
+            known = [*self.belief.hypotheses, *found]
+            new = propose(self._substrate, self._shapes, view, code, seen, known, self._vigilance)
+            found += [variant for each in new for variant in _ownerships(each, view)]
+        self.belief.propose([each for each in found if self._withstands_anchors(each)], view)
 
     def weights(self) -> np.ndarray:
         """Of the hypotheses, and last of UNKNOWN. An identity weighs as much as its best one."""
@@ -139,14 +139,43 @@ class Inquiry:
         if chance < SURE or (identity == UNKNOWN and self._itself.log_odds[0] < CONFIRMED):
             return None
         leader = self.leader()
-        frames = np.array([anchor.frame for anchor in self.shape.anchors])
-        trace = Trace(
+        return Sighting(identity, self.trace(leader.pose if leader else np.eye(4)), self._position)
+
+    def trace(self, pose: np.ndarray) -> Trace:
+        """The anchors, in the frame that `pose` carries into the thing's."""
+        return Trace(
             image=np.array([anchor.image for anchor in self.shape.anchors], np.float16),
-            key=np.array(self._keys),
-            pose=np.linalg.solve(leader.pose, frames) if leader else frames,
+            key=np.array(self.keys),
+            pose=np.linalg.solve(pose, np.array([anchor.frame for anchor in self.shape.anchors])),
             evidence=np.array(self._earned, np.float32),
         )
-        return Sighting(identity, trace, self._position)
+
+    def state(self) -> State:
+        def plain(hypothesis: Hypothesis) -> State:
+            return hypothesis._asdict() | {"shape": len(hypothesis.shape.anchors)}
+
+        return {
+            "position": self._position,
+            "anchors": [dataclasses.asdict(anchor) for anchor in self.shape.anchors],
+            "keys": list(self.keys),
+            "earned": list(self._earned),
+            "itself": self._itself.state(),
+            "belief": self.belief.state(),
+            "hypotheses": [plain(each) for each in self.belief.hypotheses],
+            "failed": [plain(each) for each in self._failed],
+        }
+
+    def restore(self, state: State) -> None:
+        def rebuilt(plain: State) -> Hypothesis:
+            anchors = self._shapes[plain["identity"]].anchors[: plain["shape"]]
+            return Hypothesis(**plain | {"shape": Shape(anchors)})
+
+        self._position = state["position"]
+        self.shape = Shape([View(**anchor) for anchor in state["anchors"]])
+        self.keys, self._earned = list(state["keys"]), list(state["earned"])
+        self._itself.restore([None], state["itself"])
+        self.belief.restore([rebuilt(each) for each in state["hypotheses"]], state["belief"])
+        self._failed = [rebuilt(each) for each in state["failed"]]
 
     def _withstands_anchors(self, hypothesis: Hypothesis) -> bool:
         """Views that are spent cannot confirm a latecomer, but they can reset it."""
@@ -154,16 +183,20 @@ class Inquiry:
         forecast = self._substrate.forecast([hypothesis.sketch(each.frame) for each in anchors])
         images = torch.from_numpy(np.array([each.image for each in anchors]))
         own = (images[:, OWNER] == OWN) | (images[:, OWNER] == hypothesis.partner)
-        if log_ratios(forecast, images, own).min() > REFUTED - CEILING:
-            return True
-        self._refuted.append(hypothesis)
-        return False
+        return bool(log_ratios(forecast, images, own).min() > REFUTED)
 
 
-def _score(forecast: Forecast, view: View, partners: list[int]) -> np.ndarray:
+def _refined(hypothesis: Hypothesis, seen: np.ndarray) -> Hypothesis:
+    fit = align(
+        hypothesis.shape.surface, seen, hypothesis.pose, REFINING_STEPS, hypothesis.may_tilt
+    )
+    return hypothesis._replace(pose=fit.pose)
+
+
+def _score(forecast: Forecast, view: View, partners: list[int], slack: int) -> np.ndarray:
     image = torch.from_numpy(view.image)
     own = (image[OWNER] == OWN) | (image[OWNER] == torch.tensor(partners)[:, None, None])
-    return log_ratios(forecast, image, own)
+    return log_ratios(forecast, image, own, slack)
 
 
 def _ownerships(hypothesis: Hypothesis, view: View) -> list[Hypothesis]:

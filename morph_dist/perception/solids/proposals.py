@@ -1,7 +1,6 @@
 """From a view to the identities and poses that might explain it. Nothing here is evidence."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ MOST_IDENTITIES = 4
 MOST_POSES = 3
 """Of one identity, for one view."""
 SAME_POSE_RAD = math.radians(25)
-LEAST_ROLL_RAD = math.radians(45)
 STEPS = 12
 
 
@@ -28,6 +26,7 @@ class Hypothesis(NamedTuple):
     shape: Shape
     pose: np.ndarray
     """From the identity's frame to the thing's."""
+    may_tilt: bool
     partner: int = OWN
     """The slot of another track that it owns as well."""
 
@@ -56,8 +55,12 @@ def propose(
     tried, passed = list(known), []
     for identity, its_hits in list(by_identity.items())[:MOST_IDENTITIES]:
         shape = shapes[identity]
-        for start, may_tilt in _starts(substrate, view, code, its_hits[:MOST_POSES]):
-            guess = Hypothesis(identity, shape, start)
+        anchors = [views_of(hit.trace[[hit.anchor]])[0] for hit in its_hits[:MOST_POSES]]
+        starts = [(_standing(anchor, view), False) for anchor in anchors]
+        if identity == hits[0].identity:
+            starts.append((_rolled(substrate, anchors[0], view, code), True))
+        for start, may_tilt in starts:
+            guess = Hypothesis(identity, shape, start, may_tilt)
             if any(map(guess.is_like, tried)):
                 continue
             fit = align(shape.surface, seen, start, STEPS, may_tilt)
@@ -68,19 +71,18 @@ def propose(
     return [hypothesis for _, hypothesis in sorted(passed, key=lambda pair: pair[0])]
 
 
-def _starts(
-    substrate: Substrate, view: View, code: torch.Tensor, hits: list[Hit]
-) -> Iterator[tuple[np.ndarray, bool]]:
-    """Each anchor as if the thing still stood as it did, and the best as if it had been rolled."""
-    anchors = [views_of(hit.trace[[hit.anchor]])[0] for hit in hits]
-    for anchor in anchors:
-        turn = math.atan2(*view.viewpoint[1::-1]) - math.atan2(*anchor.viewpoint[1::-1])
-        yield _centred(upright(turn, np.zeros(3)), anchor, view), False
-    roll = float(substrate.encoder.align(substrate.encode(anchors[0].image[None]), code)[0])
-    if abs(roll) > LEAST_ROLL_RAD:
-        pose = upright(roll, np.zeros(3))
-        pose[:3, :3] = _axes(view) @ pose[:3, :3] @ _axes(anchors[0]).T
-        yield _centred(pose, anchors[0], view), True
+def _standing(anchor: View, view: View) -> np.ndarray:
+    """The pose in which the view is the anchor, if the thing still stands as it did."""
+    turn = math.atan2(*view.viewpoint[1::-1]) - math.atan2(*anchor.viewpoint[1::-1])
+    return _centred(upright(turn, np.zeros(3)), anchor, view)
+
+
+def _rolled(substrate: Substrate, anchor: View, view: View, code: torch.Tensor) -> np.ndarray:
+    """The same if it has been tipped over, by the angle that aligns the two codes."""
+    roll = float(substrate.encoder.align(substrate.encode(anchor.image[None]), code)[0])
+    pose = upright(roll, np.zeros(3))
+    pose[:3, :3] = _axes(view) @ pose[:3, :3] @ _axes(anchor).T
+    return _centred(pose, anchor, view)
 
 
 def _axes(view: View) -> np.ndarray:

@@ -1,0 +1,104 @@
+"""Trains the substrate on encounters, in two stages. It needs nothing but their anchors."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from morph_dist.core.motion import exp
+from morph_dist.perception.solids.alignment import align
+from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, View
+from morph_dist.perception.solids.shapes import Shape
+from morph_dist.perception.solids.substrate import Substrate, pixel_log_ratios
+
+BATCH = 64
+JITTER = np.array([0.01, 0.01, 0.04, 0.0012, 0.0012, 0.0008])
+"""The error of an aligned pose, as a twist."""
+RIGID_SHARE = 0.6
+RESIDUAL_PENALTY = 10.0
+
+
+class Transitions(NamedTuple):
+    sketches: Tensor
+    outcomes: Tensor
+    sources: Tensor
+    """The crop of the nearest anchor that each sketch was drawn from."""
+    is_rigid: Tensor
+
+
+def transitions(encounters: Iterable[Sequence[View]], random: np.random.Generator) -> Transitions:
+    """Each anchor as the outcome of some of the others, under a slightly wrong pose."""
+    rows = []
+    for anchors in encounters:
+        for outcome in anchors:
+            share = random.uniform(0.2, 1)
+            others = [each for each in anchors if each is not outcome and random.random() < share]
+            if not others:
+                continue
+            shape, centre = Shape(others), np.eye(4)
+            centre[:3, 3] = outcome.frame[:3, 3]
+            error = centre @ exp(random.normal(0, JITTER)) @ np.linalg.inv(centre)
+            sketch = shape.sketch(error @ outcome.frame)
+            if sketch[COVERED].any():
+                source = others[np.argmax(shape.viewpoints @ outcome.viewpoint)]
+                overlap = align(shape.surface, outcome.points, np.eye(4), 0).explained
+                rows.append((sketch, outcome.image, source.image, overlap >= RIGID_SHARE))
+    return Transitions(*(torch.from_numpy(np.array(column)) for column in zip(*rows, strict=True)))
+
+
+def fit_group_path(substrate: Substrate, data: Transitions, updates: int) -> None:
+    """The decoder learns from the transitions that one rigid motion explains."""
+
+    def loss(rows: Tensor) -> Tensor:
+        return _surprise(substrate, data, rows, with_residual=False)
+
+    _descend(substrate.decoder, loss, data.is_rigid.nonzero()[:, 0], updates)
+
+
+def fit_residual(substrate: Substrate, data: Transitions, updates: int) -> None:
+    """Only the residual learns, from all transitions, and it pays for its size."""
+
+    def loss(rows: Tensor) -> Tensor:
+        size = substrate.residual(data.sketches[rows]).square().mean()
+        return _surprise(substrate, data, rows, with_residual=True) + RESIDUAL_PENALTY * size
+
+    _descend(substrate.residual, loss, torch.arange(len(data.sketches)), updates)
+
+
+@torch.inference_mode()
+def errors(substrate: Substrate, data: Transitions) -> dict[str, float]:
+    """Mean absolute errors on the pixels that sketch and outcome share.
+
+    The residual's share is its part of all that is gained over showing the nearest anchor unmoved.
+    """
+    shared = (data.sketches[:, COVERED] > 0) & (data.outcomes[:, OWNER] == OWN)
+    means = {
+        "unmoved": data.sources[:, :SENSED] * (data.sources[:, [OWNER]] == OWN),
+        "group_path": substrate(data.sketches, with_residual=False).mean,
+        "with_residual": substrate(data.sketches).mean,
+    }
+    error = {
+        name: float((mean - data.outcomes[:, :SENSED]).abs().mean(1)[shared].mean())
+        for name, mean in means.items()
+    }
+    gained = error["unmoved"] - error["with_residual"]
+    return error | {"residual_share": (error["group_path"] - error["with_residual"]) / gained}
+
+
+def _surprise(substrate: Substrate, data: Transitions, rows: Tensor, with_residual: bool) -> Tensor:
+    outcomes = data.outcomes[rows]
+    forecast = substrate(data.sketches[rows], with_residual)
+    return -pixel_log_ratios(forecast, outcomes, outcomes[:, OWNER] == OWN, most_gain=30).mean()
+
+
+def _descend(part: nn.Module, loss: Callable[[Tensor], Tensor], rows: Tensor, updates: int) -> None:
+    parameters = list(part.parameters())
+    optimiser = torch.optim.Adam(parameters)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=updates)
+    for _ in range(updates):
+        optimiser.zero_grad()
+        loss(rows[torch.randint(len(rows), (BATCH,))]).backward(inputs=parameters)
+        optimiser.step()
+        schedule.step()
