@@ -23,6 +23,7 @@ _NEIGHBOURS = 16
 _ALIGNED = 3
 _TURN_LEAVES = 0.6
 """A turn is proposed only if it leaves at most this share of the gap."""
+_LEAST_TURN_RAD = 0.1
 _TURN_STEPS = 2.0
 """Views are aligned only if their keys are within so many steps."""
 
@@ -124,7 +125,7 @@ class Survey:
             alike += [(anchors[at], view) for at in best if hits[at].distance < reach]
         if alike:
             angles, left = senses().align(*self._codes[np.transpose(alike)])
-            for at in np.flatnonzero(left < _TURN_LEAVES):
+            for at in np.flatnonzero((left < _TURN_LEAVES) & (abs(angles) > _LEAST_TURN_RAD)):
                 anchor, view = alike[at]
                 found[view].turned.append(Hypothesis(self.encounter_of[anchor], angles[at].item()))
         return list(found.values())
