@@ -30,6 +30,12 @@ def read_image(path: Path, least_size: int | None = None) -> Image.Image:
         ) from error
 
 
+def fitted(image: Image.Image, side: int) -> Image.Image:
+    """With this longer side. Pillow's own ways leave a very thin image no pixels at all."""
+    width, height = (max(1, round(length * side / max(image.size))) for length in image.size)
+    return image.resize((width, height), Image.Resampling.BILINEAR)
+
+
 def image_paths(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[Path]:
     """The images directly in `folder`, in natural order."""
     named = (path for path in visible(folder) if path.suffix.lower() in suffixes)

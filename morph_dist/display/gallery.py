@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import math
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
 from morph_dist.core import files
-from morph_dist.core.images import printable, read_image
+from morph_dist.core.images import fitted, printable, read_image
 
 _THUMBNAIL = 72
 _FRAMES = 3
@@ -89,9 +88,7 @@ def _strip(frames: list[Path]) -> Image.Image:
     strip = Image.new("RGB", (_FRAMES * _THUMBNAIL, _THUMBNAIL), "white")
     places = sorted({0, len(frames) // 2, len(frames) - 1}) if frames else []
     for slot, place in enumerate(places):
-        image = read_image(frames[place], _THUMBNAIL)
-        scale = _THUMBNAIL / max(image.size)
-        image = image.resize((math.ceil(image.width * scale), math.ceil(image.height * scale)))
+        image = fitted(read_image(frames[place], _THUMBNAIL), _THUMBNAIL)
         tile = Image.alpha_composite(Image.new("RGBA", image.size, _GROUND), image)
         strip.paste(tile, (slot * _THUMBNAIL, 0))
     return strip

@@ -44,7 +44,7 @@ def test_the_command_names_every_encounter_and_ignores_strays(photos, capfd):
         (photos / stray).write_text("not an image")
     for folder in ("empty", ".git", "__MACOSX"):
         (photos / folder).mkdir()
-    save(photos / "blank", [Image.new("L", (1, 1)), Image.new("RGBA", (9, 900))])
+    save(photos / "blank", [Image.new("L", (1, 1)), Image.new("RGBA", (5000, 1))])
     main(["identify", str(photos), "--json"])
     result = json.loads(capfd.readouterr().out)
     assert result["encounters"] == {"1": 0, "2": 1, "10": 0, "blank": None, "empty": None}

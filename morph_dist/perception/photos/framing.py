@@ -3,6 +3,8 @@
 import numpy as np
 from PIL import Image
 
+from morph_dist.core.images import fitted
+
 SIZE = 40
 """A view is uint8 `[SIZE, SIZE, 4]`. Its colours are multiplied by its alpha."""
 WORKING_SIZE = 192
@@ -20,8 +22,7 @@ _CLUTTER = (22, 36)
 
 def view_of(photograph: Image.Image) -> np.ndarray | None:
     """None if the RGBA photograph shows nothing."""
-    small = photograph.convert("RGBa")
-    small.thumbnail((WORKING_SIZE, WORKING_SIZE), Image.Resampling.BILINEAR)
+    small = fitted(photograph.convert("RGBa"), min(max(photograph.size), WORKING_SIZE))
     pixels = np.array(small, np.float32)
     pixels *= _foreground(pixels)[..., None]
     weights = pixels[..., 3]
