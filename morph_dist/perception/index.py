@@ -8,8 +8,8 @@ import faiss
 import numpy as np
 
 EXACT_KEYS = 32_768
-PROBES = 32
-_CELLS_PER_ROOT = 4
+PROBES = 16
+_CELLS_PER_ROOT = 2
 _COPIES_PER_KEY = 4
 
 
