@@ -115,9 +115,10 @@ def _advance(tracks: np.ndarray, duration_s: float, target: int) -> np.ndarray:
 
 
 @kernel
-def _inside(track: np.ndarray, group: np.ndarray) -> bool:
-    near = distance(track, group) < group[EXTENT] + FRAGMENT_GAP_M
-    return track[NUMBER] > 0 and near and track[CUED] == group[CUED]
+def _inside(track: np.ndarray, groups: np.ndarray, costs: np.ndarray, group: int) -> bool:
+    """Whether the track is expected within that group, and suits no other better."""
+    near = distance(track, groups[group]) < groups[group, EXTENT] + FRAGMENT_GAP_M
+    return track[NUMBER] > 0 and near and costs[group] == costs.min() < math.inf
 
 
 @kernel
@@ -131,13 +132,14 @@ def _split_by_motion(
     unless it was a mere fragment.
     """
     groups = summarise(points, labels)
+    costs = _costs(tracks, expected, groups)
     for group in range(len(groups)):
         for old in range(len(tracks)):
-            if not _inside(expected[old], groups[group]):
+            if not _inside(expected[old], groups, costs[old], group):
                 continue
             for young in range(len(tracks)):
                 is_younger = tracks[young, NUMBER] > tracks[old, NUMBER] > 0
-                if not (is_younger and _inside(expected[young], groups[group])):
+                if not (is_younger and _inside(expected[young], groups, costs[young], group)):
                     continue
                 relative_speed = distance(tracks[old, VELOCITY:], tracks[young, VELOCITY:])
                 if tracks[young, SIGHTINGS] >= ESTABLISHED and relative_speed > SEPARATE_M_PER_S:
@@ -189,14 +191,13 @@ def _match(tracks: np.ndarray, groups: np.ndarray, costs: np.ndarray) -> np.ndar
                 backward = min(backward, costs[other, pick])
         if backward < cost - RIVAL_M:
             continue
+        slots[pick] = slot
         if backward < cost + RIVAL_M:
-            slots[pick] = UNTRACKED
             track[UNCERTAIN] = 1
             continue
         if forward < cost + RIVAL_M:
             track[UNCERTAIN] = 1
         _observe(track, groups[pick])
-        slots[pick] = slot
     return slots
 
 

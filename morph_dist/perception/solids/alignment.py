@@ -8,11 +8,11 @@ import numpy as np
 from morph_dist.core.motion import exp, kernel
 from morph_dist.perception.solids.crops import NORMAL
 
-VOXEL_M = 0.005
 SAMPLES = 96
-COLOUR_M = 0.1
-"""How far apart two points count as being, for each unit of chromaticity between them."""
-TOLERANCE_M = 0.009
+COLOUR = 20.0
+"""How many grains apart two points count as being, for each unit of chromaticity between them."""
+TOLERANCE = 1.8
+"""In grains."""
 _SLIDE = 0.02
 
 
@@ -25,19 +25,26 @@ class Fit(NamedTuple):
     """The mean squared miss in tolerances, where none counts for more than one."""
 
 
-def surface(points: np.ndarray) -> np.ndarray:
-    """One point for each voxel, as float32 `[place and weighted chromaticity, point]`."""
-    voxels = np.floor(points[:, :3] / VOXEL_M).astype(np.int64) @ (1, 1 << 20, 1 << 40)
+class Surface(NamedTuple):
+    points: np.ndarray
+    """float32 `[place and weighted chromaticity, point]`, one for each voxel."""
+    grain_m: float
+    """How far apart its points were sampled."""
+
+
+def surface(points: np.ndarray, grain_m: float) -> Surface:
+    voxels = np.floor(points[:, :3] / grain_m).astype(np.int64) @ (1, 1 << 20, 1 << 40)
     kept = points[np.unique(voxels, return_index=True)[1], :5]
-    return np.ascontiguousarray((kept * (1, 1, 1, COLOUR_M, COLOUR_M)).T, np.float32)
+    kept[:, 3:] *= COLOUR * grain_m
+    return Surface(np.ascontiguousarray(kept.T, np.float32), grain_m)
 
 
 def align(
-    model: np.ndarray, points: np.ndarray, pose: np.ndarray, steps: int, may_tilt: bool = False
+    model: Surface, points: np.ndarray, pose: np.ndarray, steps: int, may_tilt: bool = False
 ) -> Fit:
     """Iterated closest points from `pose`. With no `steps` it measures, and needs no normals."""
     places = np.linspace(0, len(points) - 1, min(len(points), SAMPLES)).astype(np.int64)
-    return Fit(*_align(model, points[places], np.ascontiguousarray(pose), steps, may_tilt))
+    return Fit(*_align(*model, points[places], np.ascontiguousarray(pose), steps, may_tilt))
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -63,7 +70,12 @@ def _nearest(model: np.ndarray, query: np.ndarray, scratch: np.ndarray) -> tuple
 
 @kernel
 def _align(
-    model: np.ndarray, points: np.ndarray, pose: np.ndarray, steps: int, may_tilt: bool
+    model: np.ndarray,
+    grain_m: float,
+    points: np.ndarray,
+    pose: np.ndarray,
+    steps: int,
+    may_tilt: bool,
 ) -> tuple[np.ndarray, float, float]:
     """Gauss-Newton on the distance along each point's normal.
 
@@ -82,9 +94,9 @@ def _align(
             query[:3] = 0
             for axis, other in np.ndindex(3, 3):
                 query[axis] += pose[other, axis] * (point[other] - pose[other, 3])
-            query[3], query[4] = COLOUR_M * point[3], COLOUR_M * point[4]
+            query[3], query[4] = COLOUR * grain_m * point[3], COLOUR * grain_m * point[4]
             at, square, plain = _nearest(model, query, scratch)
-            misses[index] = square / TOLERANCE_M**2
+            misses[index] = square / (TOLERANCE * grain_m) ** 2
             if is_done:
                 continue
             for axis in range(3):
@@ -93,7 +105,7 @@ def _align(
                     matched += pose[axis, other] * model[other, at]
                 arm[axis], pull[axis] = matched - centre[axis], point[axis] - matched
             weight = 1 / (1 + misses[index] / scale) ** 2
-            is_edge = plain < VOXEL_M**2 and square > plain + (VOXEL_M / 4) ** 2
+            is_edge = plain < grain_m**2 and square > plain + (grain_m / 4) ** 2
             _constrain(system, arm, pull, point[NORMAL:], weight)
             for way in axes:
                 _constrain(system, arm, pull, way, weight * (1.0 if is_edge else _SLIDE))

@@ -6,15 +6,18 @@ import torch
 from morph_dist.core.motion import steer
 from morph_dist.perception.decoder import Forecast
 from morph_dist.perception.grouping import UNSEEN
-from morph_dist.perception.solids.crops import OWN, OWNER, direction
+from morph_dist.perception.solids.crops import OWN, direction
+from morph_dist.perception.solids.evidence import log_ratios
 from morph_dist.perception.solids.inquiry import Inquiry
 from morph_dist.perception.solids.scene import Scene
-from morph_dist.perception.solids.substrate import Substrate, log_ratios
+from morph_dist.perception.solids.substrate import Substrate
 
 LOOKS = np.array([[turn / 6, -0.5, -0.5] for turn in range(-5, 7) if turn])
 """Commands for a free eye: every 30 degrees round the table, fairly low and fairly near."""
 COSTS = 1 + 0.5 * np.abs(LOOKS[:, 0])
 """A decision, and half as much again for the longest way."""
+KNOWN_MOTION = 5
+"""Views after which a thing's motion can be foreseen without seeing the same side again."""
 MOST_RIVALS = 4
 LEAST_CHANCE = 0.05
 LEAST_GAIN = 0.2
@@ -22,12 +25,14 @@ LEAST_GAIN = 0.2
 
 
 def best_look(substrate: Substrate, scene: Scene, moment: int) -> np.ndarray | None:
-    """A command, if one is worth its cost. A moving thing would be lost on the way, and has no say."""
+    """A command, if one is worth its cost. None is, if a moving thing would be lost on the way."""
+    if any(each.is_moving and len(each.inquiry.keys) < KNOWN_MOTION for each in scene.pursuits):
+        return None
     gains = np.zeros(len(LOOKS))
     for pursuit in scene.pursuits:
         inquiry = pursuit.inquiry
         places = _rivals(inquiry)
-        if len(places) and not pursuit.is_moving:
+        if len(places):
             reached = [steer(scene.eye_pose, command)[:3, 3].copy() for command in LOOKS]
             frames = [pursuit.frame_from(place, moment + 1) for place in reached]
             is_new = [inquiry.is_new(direction(frame)) for frame in frames]
@@ -56,14 +61,11 @@ def _information_gains(
     hypotheses = [inquiry.belief.hypotheses[place] for place in places]
     prior = inquiry.weights()[places] / inquiry.weights()[places].sum()
     forecast = substrate.forecast([each.sketch(frame) for frame in frames for each in hypotheses])
-    mean, spread, visibility = (part.unflatten(0, (len(frames), -1)) for part in forecast)
-    outcomes = torch.cat([mean, torch.where(visibility > 0.5, OWN, UNSEEN)], 2)
-    # Rows are (frame, rival that is right), and columns the rival that is scored.
-    outcomes = outcomes.flatten(0, 1)[:, None]
-    claims = Forecast(
-        *(part.repeat_interleave(len(places), 0) for part in (mean, spread, visibility))
-    )
-    earned = log_ratios(claims, outcomes, outcomes[:, :, OWNER] == OWN)
+    shown = torch.where(forecast.visibility > 0.5, OWN, UNSEEN)
+    outcomes = torch.cat([forecast.mean, shown], 1).numpy()
+    frame, right, scored = np.indices((len(frames), len(places), len(places))).reshape(3, -1)
+    claims = Forecast(*(part[frame * len(places) + scored] for part in forecast))
+    earned = log_ratios(claims, outcomes[frame * len(places) + right])
     posterior = prior * np.exp(earned.clip(-30, 0).reshape(len(frames), len(places), -1))
     identities = np.array([each.identity for each in hypotheses])
     naming = identities[:, None] == np.unique(identities)

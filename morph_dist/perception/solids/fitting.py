@@ -10,8 +10,9 @@ from torch import Tensor, nn
 from morph_dist.core.motion import exp
 from morph_dist.perception.solids.alignment import align
 from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, View
+from morph_dist.perception.solids.evidence import UNKNOWN_RANGES
 from morph_dist.perception.solids.shapes import Shape
-from morph_dist.perception.solids.substrate import Substrate, pixel_log_ratios
+from morph_dist.perception.solids.substrate import Substrate
 
 BATCH = 64
 JITTER = np.array([0.01, 0.01, 0.04, 0.0012, 0.0012, 0.0008])
@@ -88,9 +89,13 @@ def errors(substrate: Substrate, data: Transitions) -> dict[str, float]:
 
 
 def _surprise(substrate: Substrate, data: Transitions, rows: Tensor, with_residual: bool) -> Tensor:
+    """-log(1 - v + v Laplace(x) / p(x | UNKNOWN)), with none of a ticket's forgiveness."""
     outcomes = data.outcomes[rows]
-    forecast = substrate(data.sketches[rows], with_residual)
-    return -pixel_log_ratios(forecast, outcomes, outcomes[:, OWNER] == OWN, most_gain=30).mean()
+    mean, spread, visibility = substrate(data.sketches[rows], with_residual)
+    ranges = torch.tensor(UNKNOWN_RANGES)[:, None, None]
+    misfit = (outcomes[:, :SENSED] - mean).abs() / spread + (2 * spread / ranges).log()
+    ratio = (-misfit.sum(1)).exp() * (outcomes[:, OWNER] == OWN)
+    return -torch.log1p(visibility[:, 0].clamp(max=0.999) * (ratio - 1)).mean()
 
 
 def _descend(part: nn.Module, loss: Callable[[Tensor], Tensor], rows: Tensor, updates: int) -> None:

@@ -2,33 +2,31 @@
 
 import dataclasses
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from morph_dist.core.journal import Trace
 from morph_dist.core.protocols import State
 from morph_dist.perception.belief import Belief, Ticket
 from morph_dist.perception.decoder import Forecast
-from morph_dist.perception.solids.alignment import align
-from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, View
+from morph_dist.perception.solids.crops import View
+from morph_dist.perception.solids.evidence import log_ratios
 from morph_dist.perception.solids.proposals import Hypothesis, propose
 from morph_dist.perception.solids.shapes import Shape, Shapes
-from morph_dist.perception.solids.substrate import Substrate, log_ratios
+from morph_dist.perception.solids.substrate import Substrate
+from morph_dist.perception.solids.vigilance import REFUTED, withstanding
 
 UNKNOWN = -1
 MOST_HYPOTHESES = 12
 NEW_VIEW_RAD = math.radians(10)
 CEILING = 5.0
-REFUTED = -4.0
 SLIP = -2.0
-"""If a thing's own anchors earn less than this, it has moved or changed in a way not foreseen."""
-CONFIRMED = 3.0
+"""If a thing's own anchors earn no more than this, it has moved or changed in a way not foreseen."""
+CONFIRMED = 5.0
+"""What a provisional identity must earn, which takes two tickets."""
 SURE = 0.9
-LEAST_SHARED_PIXELS = 6
-REFINING_STEPS = 4
+RECENT_VIEWS = 3
 RETRIEVAL_VIEWS = (1, 2, 4, 7, 10)
 """Memory is searched when a thing has shown this many views."""
 
@@ -53,7 +51,7 @@ class Inquiry:
         self._shapes = shapes
         self._vigilance = vigilance
         self._position = shapes.memory.position
-        self._itself: Belief[None, View] = Belief(1, NEW_VIEW_RAD, 0.0, CEILING)
+        self._itself: Belief[None, View] = Belief(1, NEW_VIEW_RAD, 0.0, math.inf)
         self._itself.propose([None], first)
         self.belief: Belief[Hypothesis, View] = Belief(MOST_HYPOTHESES, NEW_VIEW_RAD, 0.0, CEILING)
         self._failed: list[Hypothesis] = []
@@ -63,25 +61,40 @@ class Inquiry:
         """The provisional identity."""
         self.study(first, 0.0)
 
+    def afresh(self, first: View) -> "Inquiry":
+        return Inquiry(self._substrate, self._shapes, self._vigilance, first)
+
     def is_new(self, viewpoint: np.ndarray) -> bool:
         return self._itself.is_new(viewpoint)
 
-    def commit(self, frame: np.ndarray, moment: int) -> None:
+    def recent(self) -> Shape:
+        """The latest anchors. Those of a moving thing agree better than all of them do."""
+        return Shape(self.shape.anchors[-RECENT_VIEWS:])
+
+    def commit(self, frame: np.ndarray, moment: int, is_moving: bool = False) -> None:
         """Freeze what every hypothesis expects to see in `frame` after `moment`."""
         hypotheses = self.belief.hypotheses
-        sketches = [self.shape.sketch(frame), *(each.sketch(frame) for each in hypotheses)]
+        itself = self.recent() if is_moving else self.shape
+        sketches = [itself.sketch(frame), *(each.sketch(frame) for each in hypotheses)]
         forecast = self._substrate.forecast(sketches)
         own = Forecast(*(part[:1] for part in forecast))
         others = Forecast(*(part[1:] for part in forecast))
         partners = [each.partner for each in hypotheses]
-        self._itself.commit(Ticket(moment, lambda view: _score(own, view, [OWN], 1).clip(2 * SLIP)))
+
+        def score_itself(view: View) -> np.ndarray:
+            return log_ratios(own, view.image[None], streak=0).clip(SLIP)
+
+        def score_others(view: View) -> np.ndarray:
+            return log_ratios(others, view.image[None], partners)
+
+        self._itself.commit(Ticket(moment, score_itself))
         if hypotheses:
-            self.belief.commit(Ticket(moment, lambda view: _score(others, view, partners, 2)))
+            self.belief.commit(Ticket(moment, score_others))
 
     def settle(self, outcome: View) -> float:
         """Gives what the provisional identity has earned. A slip is no test of the others."""
         earned = float(self._itself.settle(outcome)[0])
-        if earned < SLIP:
+        if earned <= SLIP:
             self.belief.void()
         elif self.belief.is_committed:
             self.belief.settle(outcome)
@@ -101,14 +114,18 @@ class Inquiry:
         self.keys.append(self._substrate.keys(code)[0])
         self._earned.append(earned)
         seen = self.shape.points
-        self.belief.revise(lambda old: _refined(old, seen))
+        self.belief.revise(lambda old: old.aligned(seen))
+        self.belief.keep(np.array([self._may_stay(each) for each in self.belief.hypotheses], bool))
+        self._drop_duplicates()
         # A failure may have been the pose's fault, so it gets one chance to start afresh.
-        found, self._failed = [_refined(old, seen) for old in self._failed], []
+        found, self._failed = [old.aligned(seen) for old in self._failed], []
+        found = [each for each in found if each.passes(self._vigilance)]
         if len(self.keys) in RETRIEVAL_VIEWS:
             known = [*self.belief.hypotheses, *found]
-            new = propose(self._substrate, self._shapes, view, code, seen, known, self._vigilance)
-            found += [variant for each in new for variant in _ownerships(each, view)]
-        self.belief.propose([each for each in found if self._withstands_anchors(each)], view)
+            found += propose(
+                self._substrate, self._shapes, view, code, seen, known, self._vigilance
+            )
+        self.belief.propose(withstanding(self._substrate, found, self.shape.anchors), view)
 
     def weights(self) -> np.ndarray:
         """Of the hypotheses, and last of UNKNOWN. An identity weighs as much as its best one."""
@@ -136,7 +153,7 @@ class Inquiry:
     def conclude(self) -> Sighting | None:
         """The provisional identity is merged into a sure one, confirmed as new, or dropped."""
         identity, chance = self.answer()
-        if chance < SURE or (identity == UNKNOWN and self._itself.log_odds[0] < CONFIRMED):
+        if chance < SURE or self._itself.log_odds[0] < CONFIRMED:
             return None
         leader = self.leader()
         return Sighting(identity, self.trace(leader.pose if leader else np.eye(4)), self._position)
@@ -149,6 +166,22 @@ class Inquiry:
             pose=np.linalg.solve(pose, np.array([anchor.frame for anchor in self.shape.anchors])),
             evidence=np.array(self._earned, np.float32),
         )
+
+    def _drop_duplicates(self) -> None:
+        """Of identities that have held on every side that memory has of them, the oldest stands."""
+        proven = {
+            each.identity
+            for each, log_odds in zip(self.belief.hypotheses, self.belief.log_odds, strict=True)
+            if log_odds >= CEILING and each.is_covered_by(self.shape)
+        }
+        younger = sorted(proven)[1:]
+        self.belief.keep(
+            np.array([h.identity not in younger for h in self.belief.hypotheses], bool)
+        )
+
+    def _may_stay(self, hypothesis: Hypothesis) -> bool:
+        """An identity that is known from one side cannot explain the other, and need not."""
+        return hypothesis.passes(self._vigilance / 2)
 
     def state(self) -> State:
         def plain(hypothesis: Hypothesis) -> State:
@@ -176,32 +209,3 @@ class Inquiry:
         self._itself.restore([None], state["itself"])
         self.belief.restore([rebuilt(each) for each in state["hypotheses"]], state["belief"])
         self._failed = [rebuilt(each) for each in state["failed"]]
-
-    def _withstands_anchors(self, hypothesis: Hypothesis) -> bool:
-        """Views that are spent cannot confirm a latecomer, but they can reset it."""
-        anchors = self.shape.anchors
-        forecast = self._substrate.forecast([hypothesis.sketch(each.frame) for each in anchors])
-        images = torch.from_numpy(np.array([each.image for each in anchors]))
-        own = (images[:, OWNER] == OWN) | (images[:, OWNER] == hypothesis.partner)
-        return bool(log_ratios(forecast, images, own).min() > REFUTED)
-
-
-def _refined(hypothesis: Hypothesis, seen: np.ndarray) -> Hypothesis:
-    fit = align(
-        hypothesis.shape.surface, seen, hypothesis.pose, REFINING_STEPS, hypothesis.may_tilt
-    )
-    return hypothesis._replace(pose=fit.pose)
-
-
-def _score(forecast: Forecast, view: View, partners: list[int], slack: int) -> np.ndarray:
-    image = torch.from_numpy(view.image)
-    own = (image[OWNER] == OWN) | (image[OWNER] == torch.tensor(partners)[:, None, None])
-    return log_ratios(forecast, image, own, slack)
-
-
-def _ownerships(hypothesis: Hypothesis, view: View) -> list[Hypothesis]:
-    """Where it would cover another track, that one either hides it or is a part of it."""
-    owners = view.image[OWNER][hypothesis.sketch(view.frame)[COVERED] > 0]
-    shared = Counter(owners[owners >= 0].astype(int).tolist()).most_common(2)
-    partners = [slot for slot, pixels in shared if pixels >= LEAST_SHARED_PIXELS]
-    return [hypothesis, *(hypothesis._replace(partner=slot) for slot in partners)]

@@ -1,6 +1,7 @@
 """From a view to the identities and poses that might explain it. Nothing here is evidence."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from morph_dist.core.motion import carry, upright
 from morph_dist.perception.memory import Hit
 from morph_dist.perception.solids.alignment import align
-from morph_dist.perception.solids.crops import OWN, View
+from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, View
 from morph_dist.perception.solids.shapes import Shape, Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate
 
@@ -18,7 +19,10 @@ MOST_IDENTITIES = 4
 MOST_POSES = 3
 """Of one identity, for one view."""
 SAME_POSE_RAD = math.radians(25)
-STEPS = 12
+TIPPED_VIGILANCE = 0.95
+STEPS = 10
+REFINING_STEPS = 4
+LEAST_SHARED_PIXELS = 6
 
 
 class Hypothesis(NamedTuple):
@@ -27,11 +31,28 @@ class Hypothesis(NamedTuple):
     pose: np.ndarray
     """From the identity's frame to the thing's."""
     may_tilt: bool
+    explained: float = 0.0
+    """The share of the points that it was last aligned to."""
     partner: int = OWN
     """The slot of another track that it owns as well."""
 
     def sketch(self, frame: np.ndarray) -> np.ndarray:
         return self.shape.sketch(np.linalg.solve(self.pose, frame))
+
+    def aligned(self, points: np.ndarray) -> "Hypothesis":
+        fit = align(self.shape.surface, points, self.pose, REFINING_STEPS, self.may_tilt)
+        return self._replace(pose=fit.pose, explained=fit.explained)
+
+    def passes(self, vigilance: float) -> bool:
+        """Tipped over, an identity can hide what is wrong on its unseen underside."""
+        if not self.may_tilt:
+            return self.explained >= vigilance
+        is_tipped = self.pose[2, 2] < math.cos(SAME_POSE_RAD)
+        return is_tipped and self.explained >= max(vigilance, TIPPED_VIGILANCE)
+
+    def is_covered_by(self, seen: Shape) -> bool:
+        cosines = self.shape.viewpoints @ self.pose[:3, :3].T @ seen.viewpoints.T
+        return bool(cosines.max(1).min() > math.cos(SAME_POSE_RAD))
 
     def is_like(self, other: "Hypothesis") -> bool:
         cosine = (np.vdot(self.pose[:3, :3], other.pose[:3, :3]) - 1) / 2
@@ -64,11 +85,20 @@ def propose(
             if any(map(guess.is_like, tried)):
                 continue
             fit = align(shape.surface, seen, start, STEPS, may_tilt)
-            found = guess._replace(pose=fit.pose)
-            if fit.explained >= vigilance and not any(map(found.is_like, tried)):
+            found = guess._replace(pose=fit.pose, explained=fit.explained)
+            if found.passes(vigilance) and not any(map(found.is_like, tried)):
                 tried.append(found)
                 passed.append((fit.cost, found))
-    return [hypothesis for _, hypothesis in sorted(passed, key=lambda pair: pair[0])]
+    passed.sort(key=lambda pair: pair[0])
+    return [variant for _, each in passed for variant in _ownerships(each, view)]
+
+
+def _ownerships(hypothesis: Hypothesis, view: View) -> list[Hypothesis]:
+    """Where it would cover another track, that one either hides it or is a part of it."""
+    owners = view.image[OWNER][hypothesis.sketch(view.frame)[COVERED] > 0]
+    shared = Counter(owners[owners >= 0].astype(int).tolist()).most_common(2)
+    partners = [slot for slot, pixels in shared if pixels >= LEAST_SHARED_PIXELS]
+    return [hypothesis, *(hypothesis._replace(partner=slot) for slot in partners)]
 
 
 def _standing(anchor: View, view: View) -> np.ndarray:

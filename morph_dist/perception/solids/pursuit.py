@@ -15,11 +15,17 @@ from morph_dist.perception.tracking import MAX_TRACKS
 
 MOST_ANCHORS = 16
 STEPS = 10
-BETTER = 0.7
-"""A motion is believed if it leaves at most this share of the cost of the simpler account."""
+TWIST_GAIN = 0.35
 LEAST_OVERLAP = 0.5
 REACH_M = 0.25
 SHARED_LOOKS = 2
+UNPROVEN_REST = (2, 3)
+"""A thing that is found to move at these counts of anchors was moving when they were placed."""
+
+
+def _is_better(fit: Fit, simpler: Fit) -> bool:
+    """By more than fitting the noise would make it."""
+    return fit.cost < 0.7 * simpler.cost - 0.02
 
 
 def view_of(eye: Eye, cloud: Cloud, slots: list[int], moment: int) -> View | None:
@@ -72,7 +78,7 @@ class Pursuit:
         way = (place - centre) @ pose[:3, :3]
         if self.inquiry.is_new(way / np.linalg.norm(way)):
             frame = self.frame_from(place, moment + 1)
-            self.inquiry.commit(frame, moment)
+            self.inquiry.commit(frame, moment, self.is_moving)
             self.aim = pose @ frame
 
     def look(self, eye: Eye, cloud: Cloud, moment: int) -> float | None:
@@ -86,15 +92,20 @@ class Pursuit:
             return None
         outcome = View(crops.cut(eye, aim, self.slots), np.linalg.solve(expected, aim), moment)
         earned = self.inquiry.settle(outcome)
-        fit = self._locate(view, expected, has_slipped=earned < SLIP)
+        fit = self._locate(view, expected, has_slipped=earned <= SLIP)
+        was_still = not self.is_moving
         if fit.pose is not expected:
             motion = fit.pose @ np.linalg.inv(self.pose)
             twist = log(motion) / (moment - self.looked_at)
-            self.twist = (self.twist + twist) / 2 if self.is_moving else twist
+            self.twist = twist if was_still else self.twist + TWIST_GAIN * (twist - self.twist)
             self._take_tracks_that_move_alike(cloud, motion)
-        self.pose, self.looked_at, self.cloud = fit.pose, moment, cloud
-        if earned >= SLIP or fit.explained >= LEAST_OVERLAP:
-            self.inquiry.study(replace(view, frame=np.linalg.solve(fit.pose, view.frame)), earned)
+        self.pose, self.cloud = fit.pose, cloud
+        self.looked_at = self.seen_at = moment
+        view = replace(view, frame=np.linalg.solve(fit.pose, view.frame))
+        if was_still and self.is_moving and len(self.inquiry.keys) in UNPROVEN_REST:
+            self.inquiry = self.inquiry.afresh(view)
+        elif earned > SLIP or fit.explained >= LEAST_OVERLAP:
+            self.inquiry.study(view, earned)
         if (leader := self.inquiry.leader()) and leader.partner not in (OWN, *self.slots):
             self.slots.append(leader.partner)
         return earned
@@ -113,17 +124,17 @@ class Pursuit:
 
     def _locate(self, view: View, expected: np.ndarray, has_slipped: bool) -> Fit:
         """Rest is preferred to motion, and motion on the level to tilting."""
-        model = self.inquiry.shape.surface
+        model = (self.inquiry.recent() if self.is_moving else self.inquiry.shape).surface
         best = align(model, view.points, expected, 0)._replace(pose=expected)
         moved = align(model, view.points, expected, STEPS)
-        if moved.explained >= LEAST_OVERLAP and (self.is_moving or moved.cost < BETTER * best.cost):
+        if moved.explained >= LEAST_OVERLAP and (self.is_moving or _is_better(moved, best)):
             best = moved
         if has_slipped:
             start = expected.copy()
             start[:3, 3] += view.frame[:3, 3] - self._centre(expected)
             for may_tilt in (False, True):
                 moved = align(model, view.points, start, STEPS, may_tilt)
-                best = moved if moved.cost < BETTER * best.cost else best
+                best = moved if _is_better(moved, best) else best
         return best
 
     def _centre(self, pose: np.ndarray) -> np.ndarray:
@@ -145,8 +156,9 @@ class Pursuit:
             before = self.cloud[0][self.cloud[1] == slot]
             if min(len(before), len(points)) < LEAST_PIXELS:
                 continue
-            carried, still = (align(surface(before), points, m, 0) for m in (motion, np.eye(4)))
-            is_shared = carried.explained >= LEAST_OVERLAP and carried.cost < BETTER * still.cost
+            model = surface(before, self.inquiry.shape.surface.grain_m)
+            carried, still = (align(model, points, each, 0) for each in (motion, np.eye(4)))
+            is_shared = carried.explained >= LEAST_OVERLAP and _is_better(carried, still)
             self.shared_looks[slot] = (self.shared_looks[slot] + 1) * is_shared
             if self.shared_looks[slot] >= SHARED_LOOKS:
                 self.slots.append(slot)

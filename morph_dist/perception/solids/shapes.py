@@ -1,5 +1,6 @@
 """An identity's anchors, as the tests of vigilance and escrow need them."""
 
+import math
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -22,8 +23,9 @@ class Shape:
         return np.concatenate([anchor.points for anchor in self.anchors])
 
     @cached_property
-    def surface(self) -> np.ndarray:
-        return alignment.surface(self.points)
+    def surface(self) -> alignment.Surface:
+        reaches_m = [math.hypot(*anchor.frame[:3, 0]) for anchor in self.anchors]
+        return alignment.surface(self.points, 2 * max(reaches_m) / crops.SIZE)
 
     def sketch(self, frame: np.ndarray) -> np.ndarray:
         return crops.sketch(self.anchors, self.viewpoints, frame)

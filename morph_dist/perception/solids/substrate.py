@@ -1,4 +1,4 @@
-"""The shared weights: they key a view, finish a sketch, and score the forecast in sensor space."""
+"""The shared weights: they give a view its code and key, and finish a sketch into a forecast."""
 
 import functools
 import math
@@ -12,21 +12,10 @@ from torch.nn import functional
 
 from morph_dist.perception.decoder import Decoder, Forecast, convolutions
 from morph_dist.perception.encoder import Encoder
-from morph_dist.perception.grouping import NOTHING, UNSEEN
-from morph_dist.perception.solids.crops import COVERED, DEPTH, OWN, OWNER, SENSED, SIZE, SWING
+from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, SIZE, SWING
 
 WEIGHTS = "substrate.safetensors"
 HUES = 12
-UNKNOWN_RANGES = torch.tensor([0.3, 0.3, 0.6])[:, None, None]
-"""UNKNOWN spreads each sensed channel evenly over these."""
-OCCLUSION = 0.1
-"""Another thing that is this far before the predicted surface, in depth units, hides it."""
-MOST_GAIN = 0.2
-"""Pixels and channels are far from independent, so one that fits earns little."""
-PATCH = 4
-SHARPNESS = 2.0
-"""The dilation takes away much of a wrong patch, and this gives the weight back."""
-TWIN_CHANCE = 0.1
 
 
 class Substrate(nn.Module):
@@ -73,32 +62,3 @@ def shipped() -> Substrate:
     data = resources.files(__package__).joinpath(WEIGHTS).read_bytes()
     substrate.load_state_dict(safetensors.torch.load(data))
     return substrate.requires_grad_(False)
-
-
-def pixel_log_ratios(
-    forecast: Forecast, crops: Tensor, own: Tensor, most_gain: float = MOST_GAIN
-) -> Tensor:
-    """log(1 - v + v Laplace(x) / p(x | UNKNOWN)), `[..., row, column]`, for visibility v.
-
-    The Laplace term is zero where the pixel is not `own`. A pixel that is hidden gives nothing.
-    """
-    mean, spread, visibility = forecast
-    misfit = (crops[..., :SENSED, :, :] - mean).abs() / spread + (2 * spread / UNKNOWN_RANGES).log()
-    gain = (-misfit).clamp(max=most_gain).sum(-3)
-    owner, chance = crops[..., OWNER, :, :], visibility[..., 0, :, :].clamp(max=0.999)
-    is_before = crops[..., DEPTH, :, :] > mean[..., DEPTH, :, :] + OCCLUSION
-    is_hidden = (owner == UNSEEN) | (is_before & ~own & (owner != NOTHING))
-    return torch.where(is_hidden, 0, torch.log1p(chance * (own * gain.exp() - 1)))
-
-
-def log_ratios(forecast: Forecast, crops: Tensor, own: Tensor, slack: int = 2) -> np.ndarray:
-    """Of whole crops. UNKNOWN may be a twin of the hypothesis that differs in one patch.
-
-    So no view can earn much, while a single patch that is wrong costs a great deal. A
-    max-plus dilation first forgives wrong streaks of up to `slack` pixels, which edges leave.
-    """
-    pixels = SHARPNESS * functional.max_pool2d(pixel_log_ratios(forecast, crops, own), slack + 1, 1)
-    patches = functional.avg_pool2d(pixels, PATCH, 1, divisor_override=1).flatten(-2)
-    twin = (-patches).logsumexp(-1) + math.log(TWIN_CHANCE / patches.shape[-1])
-    stranger = math.log(1 - TWIN_CHANCE) - pixels.sum((-2, -1))
-    return -torch.logaddexp(twin, stranger).numpy()
