@@ -57,8 +57,6 @@ class Ordeal:
         if self._nodes and fault == "cut-link":
             self._nodes.kill_worker()
         subject.wait("a checkpoint", lambda status: status.checkpoint != after.checkpoint)
-        if fault == "kill-memory":
-            subject.wait("a new entry", lambda now: now.journal_position > after.journal_position)
         record["identities"] = subject.most_identities
         return record | {"problems": problems + self.audit()}
 

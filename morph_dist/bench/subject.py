@@ -23,7 +23,7 @@ LINGER_S = 30.0
 
 
 class Subject:
-    """It notes each checkpoint, release and identity as it appears, so as to tell later what was lost."""
+    """It notes each checkpoint, release and identity as it appears, to tell later what was lost."""
 
     def __init__(self, folder: Path, flags: list[str], log: Path) -> None:
         self.run = Run(folder)
@@ -97,7 +97,9 @@ class Subject:
         """How many that a status has shown are missing from the journal, or have changed in it."""
         firsts: dict[int, str] = {}
         for entry in self.run.journal().read():
-            firsts.setdefault(entry.identity, hashlib.sha256(entry.trace.image).hexdigest())
+            firsts.setdefault(
+                entry.identity, hashlib.sha256(entry.trace.image.tobytes()).hexdigest()
+            )
         changed = sum(firsts.get(identity) != first for identity, first in self._identities.items())
         self._identities = firsts | self._identities
         return max(changed, self.most_identities - len(firsts))

@@ -36,7 +36,7 @@ def _text(value: Any) -> str:
         case int():
             return f"{value:,}"
         case float():
-            return f"{value:,.3f}"
+            return f"{value:.3g}" if abs(value) < 0.1 else f"{value:,.3f}"
         case None | []:
             return "none"
         case dict() if not value:

@@ -159,7 +159,7 @@ class Flow:
 
     def _start_admission(self) -> None:
         if self._registry.waiting and self._crew.is_free(MEMORY):
-            self._start(MEMORY, "admit", self._registry.offer())
+            self._start(MEMORY, "admit", self._registry.offer(), len(self._registry.entries))
 
     def _start_review(self, film: bool) -> None:
         self._under_review = self._lesson.candidate

@@ -164,7 +164,7 @@ class ReviewerSettings:
 class MemorySettings:
     """How things are recognised and remembered, in tasks with eyes."""
 
-    tracks: int = within(12, 0, 4096)
+    tracks: int = within(8, 0, 4096)
     """Things that an actor attends to at once, over all its worlds. 0 turns recognition off."""
     vigilance: float = within(0.7, 0, 1)
     """The share of a thing's seen surface that a known identity must explain to be proposed."""

@@ -1,4 +1,4 @@
-"""Pictures of an episode: the scene, both eyes and the tracks."""
+"""Pictures of an episode: the scene, the eyes and the tracks."""
 
 import io
 from collections.abc import Callable
@@ -74,8 +74,11 @@ def _film(
         if decision in decisions:
             panels = [worlds.picture(0, size)]
             if reading.sight is not None:
-                eyes = [_eye(reading.sight, eye, agent.perceiver, size // 2) for eye in (1, 0)]
-                panels.append(np.vstack(eyes))
+                eyes = range(reading.sight.rgb.shape[1])[::-1]
+                side = size // len(eyes)
+                panels.append(
+                    np.vstack([_eye(reading.sight, e, agent.perceiver, side) for e in eyes])
+                )
             keep(np.hstack(panels))
 
     return play(worlds, networks, np.array([seed]), watch)
@@ -97,5 +100,5 @@ def _eye(sight: Sight, eye: int, perceiver: Perceiver, size: int) -> np.ndarray:
         radius = min(size, size / 32 + track[EXTENT] * pixels_per_m)
         draw.circle(centre, radius, outline=colour, width=1 + is_target)
         draw.text((centre[0] + radius + 2, centre[1] - 6), f"{track[NUMBER]:.0f}", colour)
-    draw.text((3, 1), ("right eye", "left eye")[eye], "white")
+    draw.text((3, 1), ("right eye", "left eye")[eye] if sight.rgb.shape[1] > 1 else "eye", "white")
     return np.asarray(image)

@@ -32,7 +32,10 @@ class Owner:
             self.memory.apply(entry)
 
     @threads(1)
-    def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
+    def admit(self, sightings: Sequence[Sighting], position: int) -> list[Entry]:
+        """The entries that follow the journal's first `position`."""
+        if position != self.memory.position:
+            raise RuntimeError(f"memory has {self.memory.position} of {position} entries")
         entries = []
         for sighting in sightings:
             checked = self.check(sighting)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -56,7 +57,7 @@ class Encoder(nn.Module):
         return code[..., : self.identity_size], code[..., self.identity_size :]
 
     def compose(self, identity: Tensor, pose: Tensor) -> Tensor:
-        leading = torch.broadcast_shapes(identity.shape[:-1], pose.shape[:-1])
+        leading = np.broadcast_shapes(identity.shape[:-1], pose.shape[:-1])
         return torch.cat([identity.expand(*leading, -1), pose.expand(*leading, -1)], -1)
 
     def turn(self, code: Tensor, angle_rad: Tensor | float) -> Tensor:

@@ -149,8 +149,7 @@ def merge_fragments(points: np.ndarray, labels: np.ndarray) -> None:
             gap = distance(groups[a], groups[b])
             if groups[a, CUED] != groups[b, CUED] or gap > 2 * reach:
                 continue
-            is_alike = gap < reach and contrast(groups[a], groups[b]) < SAME_LOOK
-            if is_alike or _touch(points, labels, a, b):
+            if (groups[a, CUED] and gap < reach) or _touch(points, labels, a, b):
                 _join(parents, a, b)
     for group in range(len(groups)):
         parents[group] = parents[parents[group]]
@@ -164,7 +163,10 @@ def _touch(points: np.ndarray, labels: np.ndarray, a: int, b: int) -> bool:
     others = np.flatnonzero(labels == b)
     for point in np.flatnonzero(labels == a):
         for other in others:
-            if distance(points[point], points[other]) < TOUCH_M:
+            gap = distance(points[point], points[other])
+            if gap < FRAGMENT_GAP_M and (
+                gap < TOUCH_M or contrast(points[point], points[other]) < SAME_LOOK
+            ):
                 return True
     return False
 

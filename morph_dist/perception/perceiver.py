@@ -36,7 +36,7 @@ class Perceiver:
         self._decision_s = decision_s
         self.tracks = np.zeros((worlds, MAX_TRACKS, TRACK_COLUMNS))
         self.targets = np.full(worlds, NO_TARGET)
-        self.owners = np.zeros(0, np.int8)
+        self.owners: np.ndarray = np.zeros(0, np.int8)
         """For the last frame, the slot that each pixel belongs to, `[world, eye, row, column]`."""
         self._births = np.zeros(worlds, np.int64)
         self._cue = np.zeros((worlds, 2))

@@ -79,7 +79,7 @@ class TabletopWorlds:
     def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
         readings = np.zeros((self.count, 2))
         self._decisions += active
-        for world in np.flatnonzero(active):
+        for world in np.flatnonzero(active).tolist():
             self.eyes[world] = steer(self.eyes[world], command[world])
             readings[world] = self._note_sides(world), abs(command[world, 0])
         duration_s = np.full(self.count, self.spec.decision_s)

@@ -90,18 +90,19 @@ def parts_of(number: int) -> Parts:
 def seat(numbers: Sequence[int], random: np.random.Generator, moving: bool) -> list[Guest]:
     """Places for up to three objects, or for two that are `moving`. A rotor comes alone."""
     yaws = random.uniform(0, 2 * math.pi, len(numbers))
-    centre = random.uniform(-0.02, 0.02, 2)
+    centre = x_m, y_m = random.uniform(-0.02, 0.02, 2)
     if kind_of(numbers[0]) == "rotor":
         spin = random.choice([-1, 1]) * random.uniform(0.1, 0.2)
-        return [Guest(numbers[0], *centre, yaws[0], 0, 0, spin), Guest(LID, *centre, 0)]
+        return [Guest(numbers[0], x_m, y_m, yaws[0], 0, 0, spin), Guest(LID, x_m, y_m, 0)]
     angles = random.uniform(0, 2 * math.pi) + 2 * math.pi * np.arange(len(numbers)) / len(numbers)
     radius_m = SPACING_M / (2 * math.sin(math.pi / max(2, len(numbers))))
     guests = []
     for number, yaw, angle in zip(numbers, yaws, angles, strict=True):
         outward = np.array([math.cos(angle), math.sin(angle)])
         speed = moving * random.uniform(0.006, 0.014) * np.array([-outward[1], outward[0]])
-        start = centre + radius_m * outward - speed * LOOKS / 2
-        guests.append(Guest(number, *start, yaw, *speed, moving * random.uniform(-0.03, 0.03)))
+        x_m, y_m = centre + radius_m * outward - speed * LOOKS / 2
+        spin = moving * random.uniform(-0.03, 0.03)
+        guests.append(Guest(number, x_m, y_m, yaw, speed[0], speed[1], spin))
     return guests
 
 

@@ -97,6 +97,22 @@ def test_lost_roles_are_named_and_replaced_and_a_killed_driver_leaves_no_process
     assert not census.repeats(census.stored_steps(Run(tmp_path)))
 
 
+def test_a_killed_memory_role_goes_on_from_the_journal(tmp_path):
+    with training("tabletop", tmp_path) as process:
+        before = status_when(tmp_path, process, lambda status: status["identities"] >= 3)
+        os.kill(before["roles"]["memory"]["pid"], signal.SIGKILL)
+        down = status_when(tmp_path, process, lambda status: status["restarts"])
+        kept = Run(tmp_path).journal().read()
+        after = status_when(
+            tmp_path, process, lambda now: now["identities"] > down["identities"] + 2
+        )
+    entries = Run(tmp_path).journal().read()
+    assert "memory on 127.0.0.1 died" in after["incidents"][0]
+    for old, new in zip(kept, entries, strict=False):
+        assert old.identity == new.identity and (old.trace.image == new.trace.image).all()
+    assert after["restarts"] == 1 and len(entries) > len(kept)
+
+
 def test_an_actor_that_keeps_failing_is_given_up_and_the_run_is_saved(tmp_path):
     flags = ["--recovery.restarts", 1, "--recovery.job-minutes", 0.25]
     run = command("tests.toys:Failing", tmp_path / "run", *flags)

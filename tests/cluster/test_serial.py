@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import itertools
 import os
@@ -9,6 +10,7 @@ import pytest
 import morph_dist
 from morph_dist.bench import census
 from morph_dist.cluster.pool import SerialPool
+from morph_dist.core.records import Controller
 from morph_dist.core.run import Run
 from tests.parts import assert_same, fingerprint, train_small
 
@@ -111,3 +113,17 @@ def test_a_disk_that_stays_full_ends_the_run_and_harms_nothing(lift_copy, monkey
     with pytest.raises(morph_dist.MorphError, match=r"is full, and 0\.01 minutes have passed"):
         train_small("lift", lift_copy, settings={"recovery.outage_minutes": 0.01})
     assert [fingerprint(lift_copy / name) for name in ("checkpoints", "releases")] == before
+
+
+def test_recognition_resumes_exactly_and_asks_for_looks(tmp_path):
+    options = {"settings": {"actor.worlds": 2, "actor.chunk_steps": 7}}
+    status = train_small("tabletop", tmp_path / "unbroken", steps=260, **options)
+    for steps in (110, 160, 260):
+        train_small("tabletop", tmp_path / "broken", steps=steps, **options)
+    runs = [Run(tmp_path / name) for name in ("broken", "unbroken")]
+    journals = [[dataclasses.asdict(entry) for entry in run.journal().read()] for run in runs]
+    assert_same(*journals)
+    assert_same(*map(census.stored_steps, runs))
+    assert status["identities"] == len({entry["identity"] for entry in journals[0]}) >= 4
+    assert status["verdicts"][-1]["journal_position"] == len(journals[0])
+    assert Controller.OTHER in contents(tmp_path / "broken")[2]["controller"]

@@ -125,7 +125,9 @@ def test_the_ball_is_beyond_the_arm_alone():
 def test_held_out_scenes_are_new_in_position_size_and_hue():
     def describe(split):
         scenes = [lift_scene.draw_scene(seed, split) for seed in range(400)]
-        tops, radii, colours, *_ = map(np.array, zip(*map(dataclasses.astuple, scenes), strict=True))
+        tops, radii, colours, *_ = map(
+            np.array, zip(*map(dataclasses.astuple, scenes), strict=True)
+        )
         inside = ((tops >= lift_scene.TOP_LOW_M) & (tops <= lift_scene.TOP_HIGH_M)).all(1)
         return inside, radii, {int(colorsys.rgb_to_hsv(*colour)[0] * 36) for colour in colours}
 
@@ -146,3 +148,11 @@ def test_a_blow_up_is_reported_for_its_world_alone(value, tmp_path, monkeypatch)
     assert not rest(worlds).broken.any()
     assert np.isfinite(worlds.sense().vector).all()
     assert not list(tmp_path.iterdir()), "MuJoCo left a log in the user's folder"
+
+
+def test_a_distractor_is_in_view_from_the_start():
+    worlds = started(range(40))
+    rgb = worlds.sense().sight.rgb.reshape(40, -1, 3) + 1e-6
+    colours = np.array([lift_scene.draw_scene(s, "train").distractor_colour for s in range(40)])
+    chromaticity = rgb / rgb.sum(2, keepdims=True) - (colours / colours.sum(1)[:, None])[:, None]
+    assert (np.linalg.norm(chromaticity, axis=2).min(1) < 0.01).all()

@@ -37,7 +37,7 @@ def prototypes(appearances: Sequence[Appearance]) -> list[Verdict]:
 
 
 def without_escrow(substrate: Substrate, appearances: Sequence[Appearance]) -> list[Verdict]:
-    """The best fit that passes vigilance is believed, at the vigilance that is best in hindsight."""
+    """The best fit that passes vigilance is believed, at the best vigilance in hindsight."""
 
     def errors(verdicts: list[Verdict]) -> float:
         figures = score(appearances, verdicts)

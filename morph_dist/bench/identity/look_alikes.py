@@ -1,4 +1,4 @@
-"""How many looks it takes to tell known look-alikes apart, when they come with their backs turned."""
+"""How many looks it takes to tell known look-alikes apart that come with their backs turned."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from morph_dist.perception.solids import experiments
 from morph_dist.perception.solids.inquiry import SURE
 from morph_dist.worlds.tabletop_objects import LOOKS, Guest
 
-TRIALS = 3
+TRIALS = 5
 """For each object."""
 
 
@@ -36,7 +36,7 @@ def _trial(
     stage.worlds.stage(0, [], np.random.default_rng(seed))
     x_m, y_m = stage.worlds.eyes[0, :2, 3]
     yaw_rad = math.atan2(y_m, x_m) + math.pi + random.uniform(-1, 1)
-    guest = Guest(number, *random.uniform(-0.05, 0.05, 2), yaw_rad)
+    guest = Guest(number, random.uniform(-0.05, 0.05), random.uniform(-0.05, 0.05), yaw_rad)
     stage.worlds.stage(0, [[guest]], np.random.default_rng(seed))
     encounters: list[Encounter] = []
     for _ in stage.looks(lambda: random.choice(experiments.LOOKS), encounters, chosen):

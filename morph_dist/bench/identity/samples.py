@@ -27,7 +27,8 @@ def lone_view(worlds: TabletopWorlds) -> View:
 
 
 def stage_alone(worlds: TabletopWorlds, number: int, random: np.random.Generator) -> None:
-    guest = Guest(number, *random.uniform(-0.08, 0.08, 2), random.uniform(0, 2 * np.pi))
+    x_m, y_m = random.uniform(-0.08, 0.08, 2)
+    guest = Guest(number, x_m, y_m, random.uniform(0, 2 * np.pi))
     worlds.stage(0, [[guest]], random)
 
 

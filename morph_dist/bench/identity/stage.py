@@ -52,6 +52,15 @@ class Stage:
         self._perceiver = Perceiver(1, self.worlds.spec.decision_s)
         self._oracle_grouping = oracle_grouping
 
+    def see(self, is_fresh: bool) -> None:
+        sight, fresh = self.worlds.sense().sight, np.array([is_fresh])
+        assert sight
+        self._perceiver.see(sight, fresh)
+        tracks, owners = self._perceiver.tracks, self._perceiver.owners
+        if self._oracle_grouping:
+            tracks, owners = self._oracle(sight)
+        self.recogniser.see(sight, tracks, owners, fresh)
+
     def looks(
         self,
         policy: Callable[[], np.ndarray],
@@ -60,14 +69,7 @@ class Stage:
     ) -> Iterator[None]:
         """Play the staged visit, pausing after each frame that shows it."""
         for look in range(LOOKS + EMPTY_DECISIONS):
-            sight = self.worlds.sense().sight
-            assert sight
-            fresh = np.array([look == 0])
-            self._perceiver.see(sight, fresh)
-            grouped = self._perceiver.tracks, self._perceiver.owners
-            self.recogniser.see(
-                sight, *(self._oracle(sight) if self._oracle_grouping else grouped), fresh
-            )
+            self.see(is_fresh=look == 0)
             if look < LOOKS:
                 self._note(encounters)
                 yield
@@ -87,7 +89,8 @@ class Stage:
         for sighting in self.recogniser.hand_over()[0]:
             encounter = by_first_key.get(sighting.trace.key[0].tobytes())
             if encounter and (checked := self.owner.check(sighting)):
-                entries = self.owner.admit([replace(checked, position=self.owner.memory.position)])
+                position = self.owner.memory.position
+                entries = self.owner.admit([replace(checked, position=position)], position)
                 encounter.is_new = checked.identity == UNKNOWN
                 encounter.identity = entries[0].identity if encounter.is_new else checked.identity
         return encounters
@@ -118,6 +121,6 @@ class Stage:
 
 def _seats(points: np.ndarray, guests: Sequence[Guest]) -> np.ndarray:
     if guests[-1].number == LID:
-        return (points[:, 2] > _UNDER_LID_M).astype(int)
+        return (points[:, 2] > _UNDER_LID_M) * (len(guests) - 1)
     places = np.array([(guest.x_m, guest.y_m) for guest in guests])
     return np.linalg.norm(points[:, None, :2] - places, axis=2).argmin(1)

@@ -14,6 +14,8 @@ COLOUR = 20.0
 TOLERANCE = 1.8
 """In grains."""
 _SLIDE = 0.02
+_RELUCTANCE = 5.0
+"""To turn. It keeps a thing of a few pixels from spinning on their noise."""
 
 
 class Fit(NamedTuple):
@@ -65,7 +67,7 @@ def _nearest(model: np.ndarray, query: np.ndarray, scratch: np.ndarray) -> tuple
         first = min(first, np.int64(coloured_bits[at]) << 31 | at)
         second = min(second, np.int64(plain_bits[at]) << 31 | at)
     place = 2**31 - 1
-    return first & place, coloured[first & place], plain[second & place]
+    return int(first & place), coloured[first & place], plain[second & place]
 
 
 @kernel
@@ -111,8 +113,9 @@ def _align(
                 _constrain(system, arm, pull, way, weight * (1.0 if is_edge else _SLIDE))
         if is_done:
             break
-        for axis in range(6):
-            system[axis, axis] += 1e-9 if may_tilt or axis > 1 else 1e9
+        for axis in range(3):
+            system[axis, axis] += _RELUCTANCE * grain_m**2 if may_tilt or axis == 2 else 1e9
+            system[3 + axis, 3 + axis] += 1e-9
         twist = np.linalg.solve(system[:, :6].copy(), system[:, 6].copy())
         is_done = step == steps - 1 or np.abs(twist[:3]).max() + 30 * np.abs(twist[3:]).max() < 0.01
         motion = exp(twist)
@@ -126,7 +129,7 @@ def _align(
 def _constrain(
     system: np.ndarray, arm: np.ndarray, pull: np.ndarray, way: np.ndarray, weight: float
 ) -> None:
-    """Add to the normal equations that a twist should move `arm` by `pull`, measured along `way`."""
+    """Add to the normal equations that a twist should move `arm` by `pull`, along `way`."""
     row = (
         arm[1] * way[2] - arm[2] * way[1],
         arm[2] * way[0] - arm[0] * way[2],

@@ -37,9 +37,11 @@ def log_ratios(
     UNKNOWN may be a twin of the hypothesis that differs in one patch. So no view can earn much,
     while a single patch that is wrong costs a great deal.
     """
-    arrays = [np.ascontiguousarray(part.numpy()) for part in forecast]
+    mean, spread, visibility = [np.ascontiguousarray(part.numpy()) for part in forecast]
     owned = np.array(partners or [OWN] * len(forecast.mean))
-    return _log_ratios(*arrays, np.ascontiguousarray(crops, np.float32), owned, streak)
+    return _log_ratios(
+        mean, spread, visibility, np.ascontiguousarray(crops, np.float32), owned, streak
+    )
 
 
 @kernel

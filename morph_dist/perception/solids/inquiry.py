@@ -22,7 +22,7 @@ MOST_HYPOTHESES = 12
 NEW_VIEW_RAD = math.radians(10)
 CEILING = 5.0
 SLIP = -2.0
-"""If a thing's own anchors earn no more than this, it has moved or changed in a way not foreseen."""
+"""A thing whose own anchors earn no more than this has moved or changed unexpectedly."""
 CONFIRMED = 5.0
 """What a provisional identity must earn, which takes two tickets."""
 SURE = 0.9
@@ -201,7 +201,7 @@ class Inquiry:
     def restore(self, state: State) -> None:
         def rebuilt(plain: State) -> Hypothesis:
             anchors = self._shapes[plain["identity"]].anchors[: plain["shape"]]
-            return Hypothesis(**plain | {"shape": Shape(anchors)})
+            return Hypothesis(**plain)._replace(shape=Shape(anchors))
 
         self._position = state["position"]
         self.shape = Shape([View(**anchor) for anchor in state["anchors"]])

@@ -39,8 +39,8 @@ class Hypothesis(NamedTuple):
     def sketch(self, frame: np.ndarray) -> np.ndarray:
         return self.shape.sketch(np.linalg.solve(self.pose, frame))
 
-    def aligned(self, points: np.ndarray) -> "Hypothesis":
-        fit = align(self.shape.surface, points, self.pose, REFINING_STEPS, self.may_tilt)
+    def aligned(self, points: np.ndarray, steps: int = REFINING_STEPS) -> "Hypothesis":
+        fit = align(self.shape.surface, points, self.pose, steps, self.may_tilt)
         return self._replace(pose=fit.pose, explained=fit.explained)
 
     def passes(self, vigilance: float) -> bool:
@@ -68,29 +68,31 @@ def propose(
     known: list[Hypothesis],
     vigilance: float,
 ) -> list[Hypothesis]:
-    """Those that are not `known` and explain a `vigilance` share of the points `seen`, best first."""
+    """Those not `known` that explain a `vigilance` share of the points `seen`, best first."""
     hits = shapes.memory.shortlist(substrate.keys(code), SHORTLIST)[0]
     by_identity: dict[int, list[Hit]] = {}
     for hit in hits:
         by_identity.setdefault(hit.identity, []).append(hit)
-    tried, passed = list(known), []
+    tried = list(known)
+
+    def consider(guess: Hypothesis) -> None:
+        if not any(map(guess.is_like, tried)):
+            found = guess.aligned(seen, STEPS)
+            if found.passes(vigilance) and not any(map(found.is_like, tried)):
+                tried.append(found)
+
     for identity, its_hits in list(by_identity.items())[:MOST_IDENTITIES]:
         shape = shapes[identity]
         anchors = [views_of(hit.trace[[hit.anchor]])[0] for hit in its_hits[:MOST_POSES]]
-        starts = [(_standing(anchor, view), False) for anchor in anchors]
-        if identity == hits[0].identity:
-            starts.append((_rolled(substrate, anchors[0], view, code), True))
-        for start, may_tilt in starts:
-            guess = Hypothesis(identity, shape, start, may_tilt)
-            if any(map(guess.is_like, tried)):
-                continue
-            fit = align(shape.surface, seen, start, STEPS, may_tilt)
-            found = guess._replace(pose=fit.pose, explained=fit.explained)
-            if found.passes(vigilance) and not any(map(found.is_like, tried)):
-                tried.append(found)
-                passed.append((fit.cost, found))
-    passed.sort(key=lambda pair: pair[0])
-    return [variant for _, each in passed for variant in _ownerships(each, view)]
+        for anchor in anchors:
+            consider(Hypothesis(identity, shape, _standing(anchor, view), may_tilt=False))
+        if identity == hits[0].identity and all(
+            each.explained < TIPPED_VIGILANCE for each in tried
+        ):
+            rolled = _rolled(substrate, anchors[0], view, code)
+            consider(Hypothesis(identity, shape, rolled, may_tilt=True))
+    passed = sorted(tried[len(known) :], key=lambda each: -each.explained)
+    return [variant for each in passed for variant in _ownerships(each, view)]
 
 
 def _ownerships(hypothesis: Hypothesis, view: View) -> list[Hypothesis]:

@@ -16,6 +16,8 @@ from morph_dist.perception.tracking import MAX_TRACKS
 MOST_ANCHORS = 16
 STEPS = 10
 TWIST_GAIN = 0.35
+STILL_MARGIN = 0.01
+"""A thing has stopped if its motion lowers the cost of the fit by less than this."""
 LEAST_OVERLAP = 0.5
 REACH_M = 0.25
 SHARED_LOOKS = 2
@@ -76,8 +78,10 @@ class Pursuit:
             return
         pose = self._expected(moment + 1)
         way = (place - centre) @ pose[:3, :3]
-        if self.inquiry.is_new(way / np.linalg.norm(way)):
-            frame = self.frame_from(place, moment + 1)
+        if not self.inquiry.is_new(way / np.linalg.norm(way)):
+            return
+        frame = self.frame_from(place, moment + 1)
+        if self.inquiry.is_new(crops.direction(frame)):
             self.inquiry.commit(frame, moment, self.is_moving)
             self.aim = pose @ frame
 
@@ -94,7 +98,9 @@ class Pursuit:
         earned = self.inquiry.settle(outcome)
         fit = self._locate(view, expected, has_slipped=earned <= SLIP)
         was_still = not self.is_moving
-        if fit.pose is not expected:
+        if fit.pose is self.pose:
+            self.twist = np.zeros(6)
+        else:
             motion = fit.pose @ np.linalg.inv(self.pose)
             twist = log(motion) / (moment - self.looked_at)
             self.twist = twist if was_still else self.twist + TWIST_GAIN * (twist - self.twist)
@@ -117,7 +123,8 @@ class Pursuit:
     def restored(state: State, inquire: Callable[[View], Inquiry]) -> "Pursuit":
         inquiry = inquire(View(**state["inquiry"]["anchors"][0]))
         inquiry.restore(state["inquiry"])
-        return Pursuit(**state | {"inquiry": inquiry, "cloud": tuple(state["cloud"])})
+        fields: State = state | {"inquiry": inquiry, "cloud": tuple(state["cloud"])}
+        return Pursuit(**fields)
 
     def _expected(self, moment: int) -> np.ndarray:
         return exp(self.twist * (moment - self.looked_at)) @ self.pose
@@ -125,10 +132,14 @@ class Pursuit:
     def _locate(self, view: View, expected: np.ndarray, has_slipped: bool) -> Fit:
         """Rest is preferred to motion, and motion on the level to tilting."""
         model = (self.inquiry.recent() if self.is_moving else self.inquiry.shape).surface
-        best = align(model, view.points, expected, 0)._replace(pose=expected)
+        rest = align(model, view.points, self.pose, 0)._replace(pose=self.pose)
         moved = align(model, view.points, expected, STEPS)
-        if moved.explained >= LEAST_OVERLAP and (self.is_moving or _is_better(moved, best)):
-            best = moved
+        if moved.explained < LEAST_OVERLAP:
+            best = align(model, view.points, expected, 0) if self.is_moving else rest
+        elif self.is_moving:
+            best = moved if moved.cost < rest.cost - STILL_MARGIN else rest
+        else:
+            best = moved if _is_better(moved, rest) else rest
         if has_slipped:
             start = expected.copy()
             start[:3, 3] += view.frame[:3, 3] - self._centre(expected)

@@ -68,6 +68,7 @@ class Recogniser:
                 earned = scene.follow(eyes[world], is_same[world], in_view[world], self._moment)
                 self._samples["identity/ticket_nats"] += earned
             self._end_encounters(scene, all_of_them=fresh[world])
+        self._forget_empty_scenes()
 
         room = self._most_pursuits - sum(len(scene.pursuits) for scene in self.scenes.values())
         is_bare = ~(is_same & in_view).any(1)
@@ -80,7 +81,7 @@ class Recogniser:
                 before, slots = len(scene.pursuits), np.flatnonzero(in_view[world]).tolist()
                 scene.attend(eye, slots, room, self._moment, self._inquire)
                 room -= len(scene.pursuits) - before
-        self.scenes = {world: scene for world, scene in self.scenes.items() if scene.pursuits}
+        self._forget_empty_scenes()
         self._tracks = tracks.copy()
 
     def experiment(self) -> dict[int, np.ndarray]:
@@ -127,6 +128,9 @@ class Recogniser:
         self._overload.is_paused = state["is_paused"]
         scenes = state["scenes"] if state["position"] <= self.memory.position else []
         self.scenes = {world: Scene.restored(scene, self._inquire) for world, scene in scenes}
+
+    def _forget_empty_scenes(self) -> None:
+        self.scenes = {world: scene for world, scene in self.scenes.items() if scene.pursuits}
 
     def _end_encounters(self, scene: Scene, all_of_them: bool) -> None:
         for pursuit in list(scene.pursuits):

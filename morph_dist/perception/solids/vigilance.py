@@ -30,7 +30,7 @@ def withstanding(
 def _is_excused(
     substrate: Substrate, hypothesis: Hypothesis, views: list[View], earned: np.ndarray
 ) -> bool:
-    """The track of a moving thing drifts, so a view that fails may be aligned a little on its own."""
+    """The track of a moving thing drifts, so a view that fails may be aligned a little anew."""
     for at in np.argsort(earned)[: np.count_nonzero(earned <= REFUTED)]:
         aligned = hypothesis.aligned(views[at].points)
         if not aligned.is_like(hypothesis):
