@@ -9,6 +9,7 @@ import sys
 import time
 
 from morph_dist.cluster.assembly import build_actor, build_learner, spec_of
+from morph_dist.core.journal import News
 from morph_dist.core.presets import override
 from morph_dist.core.run import Run
 
@@ -18,14 +19,14 @@ spec = spec_of(manifest.task)
 _, weights = run.releases.load(None)
 
 
-def time_actor(worlds: int, count: int):
-    settings = override(manifest.settings, {"actor.worlds": worlds})
+def time_actor(changes: dict, count: int):
+    settings = override(manifest.settings, changes)
     actor = build_actor(manifest.task, spec, settings, 0)
-    actor.collect(weights)
+    actor.collect(weights, None, News(0, run.journal().read(), 0))
     began = time.perf_counter()
     chunks = [actor.collect(weights).chunk for _ in range(count)]
     rate = sum(chunk.step_count for chunk in chunks) / (time.perf_counter() - began)
-    print(f"actor, {worlds} worlds: {rate:,.0f} decisions/s")
+    print(f"actor, {changes}: {rate:,.0f} decisions/s")
     return chunks
 
 
@@ -45,8 +46,9 @@ def time_learner(chunk, changes: dict):
 
 
 worlds, megabytes = manifest.settings.actor.worlds, manifest.settings.replay.megabytes
-sample = time_actor(worlds, 10)[-1]
-time_actor(10 * worlds, 2)
+sample = time_actor({}, 20)[-1]
+time_actor({"memory.tracks": 0}, 20)
+time_actor({"actor.worlds": 10 * worlds}, 2)
 time_learner(sample, {})
 time_learner(sample, {"learner.compile": False})
 time_learner(sample, {"replay.megabytes": 10 * megabytes})

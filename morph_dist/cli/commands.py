@@ -22,7 +22,7 @@ class Train(Command):
     """Train a task, or resume its run."""
 
     task: Positional[str]
-    """lift, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
+    """lift, tabletop, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
     run: Path | None = None
     """The run's folder. None: runs/TASK."""
     minutes: float | None = None

@@ -74,25 +74,30 @@ def segment(
                 if is_body or not depth < RANGE_M:
                     continue
                 right, up = (column - middle) * pitch, (middle - row) * pitch
+                rise = axes[Z, 0] * right + axes[Z, 1] * up - axes[Z, 2]
+                if position[eye, Z] + depth * rise < floor_m:
+                    continue
                 for axis in range(3):
                     ray = axes[axis, 0] * right + axes[axis, 1] * up - axes[axis, 2]
                     points[count, axis] = position[eye, axis] + depth * ray
-                if points[count, Z] < floor_m:
-                    continue
                 red, green = float(rgb[eye, row, column, 0]), float(rgb[eye, row, column, 1])
                 total = red + green + rgb[eye, row, column, 2] + 1e-6
                 points[count, RED] = red / total
                 points[count, GREEN] = green / total
-                points[count, CUED] = (
-                    math.hypot(red / total - cue[0], green / total - cue[1]) < SAME_LOOK
-                )
+                unlike = (red / total - cue[0]) ** 2 + (green / total - cue[1]) ** 2
+                points[count, CUED] = unlike < SAME_LOOK**2
                 point_at[eye, row, column] = labels[count] = count
                 left = point_at[eye, row, column - 1] if column else NOTHING
                 above = point_at[eye, row - 1, column] if row else NOTHING
                 for other in (left, above):
                     if other < 0 or points[count, CUED] != points[other, CUED]:
                         continue
-                    if distance(points[count], points[other]) < SURFACE_PIXELS * pitch * depth:
+                    # Rows are not sliced out here, since that costs more than all the arithmetic.
+                    square = 0.0
+                    for axis in range(3):
+                        square += (points[count, axis] - points[other, axis]) ** 2
+                    is_joined = labels[count] == labels[other]
+                    if not is_joined and square < (SURFACE_PIXELS * pitch * depth) ** 2:
                         _join(labels, count, other)
                 count += 1
     for point in range(count):
@@ -161,12 +166,23 @@ def merge_fragments(points: np.ndarray, labels: np.ndarray) -> None:
 @kernel
 def _touch(points: np.ndarray, labels: np.ndarray, a: int, b: int) -> bool:
     others = np.flatnonzero(labels == b)
-    for point in np.flatnonzero(labels == a):
+    low, high = np.full(3, math.inf), np.full(3, -math.inf)
+    for other in others:
+        for axis in range(3):
+            low[axis] = min(low[axis], points[other, axis] - FRAGMENT_GAP_M)
+            high[axis] = max(high[axis], points[other, axis] + FRAGMENT_GAP_M)
+    for point, label in enumerate(labels):
+        if label != a:
+            continue
+        is_near = True
+        for axis in range(3):
+            is_near &= low[axis] < points[point, axis] < high[axis]
+        if not is_near:
+            continue
         for other in others:
             gap = distance(points[point], points[other])
-            if gap < FRAGMENT_GAP_M and (
-                gap < TOUCH_M or contrast(points[point], points[other]) < SAME_LOOK
-            ):
+            is_alike = contrast(points[point], points[other]) < SAME_LOOK
+            if gap < (FRAGMENT_GAP_M if is_alike else TOUCH_M):
                 return True
     return False
 

@@ -91,12 +91,17 @@ def track_worlds(
         costs = _costs(tracks[world], expected, groups)
         slots = _match(tracks[world], groups, costs)
         births[world] = _admit(tracks[world], groups, slots, births[world], targets[world])
-        owner_at = owners[world].ravel()
-        for pixel, point in enumerate(point_at.ravel()):
-            if point < 0:
-                owner_at[pixel] = point
-            else:
-                owner_at[pixel] = slots[labels[point]] if labels[point] >= 0 else UNTRACKED
+        _paint(owners[world].ravel(), point_at.ravel(), labels, slots)
+
+
+@kernel
+def _paint(owners: np.ndarray, point_at: np.ndarray, labels: np.ndarray, slots: np.ndarray) -> None:
+    for pixel in range(len(owners)):
+        point = point_at[pixel]
+        if point < 0:
+            owners[pixel] = point
+        else:
+            owners[pixel] = slots[labels[point]] if labels[point] >= 0 else UNTRACKED
 
 
 @kernel
