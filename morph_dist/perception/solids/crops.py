@@ -18,8 +18,9 @@ from morph_dist.perception.grouping import UNSEEN
 
 SIZE = 24
 RED, GREEN, DEPTH, OWNER = range(4)
-"""A crop's channels: chromaticity, how far a pixel lies before the frame's origin, and its owner.
-Brightness is left out, since it changes when a thing turns under the light."""
+"""A crop's channels: chromaticity, depth and owner. Depth is how far a pixel lies before the
+frame's origin, in widths of the crop, so a coarse view is allowed coarse errors. Brightness is left
+out, since it changes when a thing turns under the light."""
 SENSED = OWNER
 COVERED, SWING = SENSED, SENSED + 1
 """A sketch's last channels: where it shows something, and the angle from which that was seen."""
@@ -27,14 +28,13 @@ OWN = -9
 """The OWNER of the thing's own pixels. Others have a track's slot, or one of grouping's codes."""
 NORMAL = 5
 """A point's columns are its place, its chromaticity and, from here, its normal or zeros."""
-DEPTH_UNIT_M = 0.1
 LEAST_PIXELS = 8
 MARGIN = 1.15
 MOST_ZOOM = 1.25
 """Crop pixels to a sensor pixel."""
 MOST_SWING_RAD = math.radians(55)
 SKETCH_ANCHORS = 3
-_SWING_PENALTY_M = 0.012
+_SWING_PENALTY = 0.11
 _MIDDLE = (SIZE - 1) / 2
 
 Cloud = tuple[np.ndarray, np.ndarray]
@@ -164,7 +164,7 @@ def _cut(
             image[RED, row, column] = rgb[at][0] / light
             image[GREEN, row, column] = rgb[at][1] / light
             along = min(2.0, depth_m[at] / ahead)
-            image[DEPTH, row, column] = (1 - along) * distance / DEPTH_UNIT_M
+            image[DEPTH, row, column] = (1 - along) * distance / (2 * _length(frame, 0))
     return image
 
 
@@ -176,7 +176,7 @@ def _lift(image: np.ndarray, frame: np.ndarray) -> np.ndarray:
         for column in range(SIZE):
             if image[OWNER, row, column] != OWN:
                 continue
-            back = image[DEPTH, row, column] * DEPTH_UNIT_M / distance
+            back = image[DEPTH, row, column] * 2 * _length(frame, 0) / distance
             right = (column - _MIDDLE) * 2 / SIZE * (1 - back)
             up = (_MIDDLE - row) * 2 / SIZE * (1 - back)
             for axis in range(3):
@@ -221,13 +221,14 @@ def _splat(
         if back > 0.9:
             continue
         x, y = _MIDDLE + right / (1 - back) * SIZE / 2, _MIDDLE - up / (1 - back) * SIZE / 2
-        near = back * distance - _SWING_PENALTY_M * swing
+        depth = back * distance / (2 * half)
+        near = depth - _SWING_PENALTY * swing
         for row in range(max(0, math.ceil(y - reach)), min(SIZE, math.floor(y + reach) + 1)):
             for column in range(max(0, math.ceil(x - reach)), min(SIZE, math.floor(x + reach) + 1)):
                 if near > nearness[row, column]:
                     nearness[row, column] = near
                     for channel in range(DEPTH):
                         image[channel, row, column] = point[3 + channel]
-                    image[DEPTH, row, column] = back * distance / DEPTH_UNIT_M
+                    image[DEPTH, row, column] = depth
                     image[COVERED, row, column] = 1
                     image[SWING, row, column] = swing

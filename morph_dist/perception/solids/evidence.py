@@ -13,7 +13,7 @@ from morph_dist.perception.solids.crops import DEPTH, OWN, OWNER, SENSED, SIZE
 UNKNOWN_RANGES = (0.3, 0.3, 0.6)
 """UNKNOWN spreads each sensed channel evenly over these."""
 OCCLUSION = 0.1
-"""Another thing that is this far before the predicted surface, in depth units, hides it."""
+"""Another thing that is this far before the predicted surface, in widths of the crop, hides it."""
 MOST_GAIN = 0.2
 """Pixels and channels are far from independent, so one that fits earns little."""
 PATCH = 4
