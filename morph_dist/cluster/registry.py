@@ -1,5 +1,6 @@
 """Carries sightings to the memory role, and its entries through the journal to the actors."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 
@@ -47,7 +48,7 @@ class Registry:
         self._publish(entries)
 
     def _publish(self, entries: Sequence[Entry]) -> None:
-        self.entries += entries
+        self.entries += copy.deepcopy(entries)
         self._identities.update(entry.identity for entry in entries)
         self._status.identities = len(self._identities)
         self._status.journal_position = len(self.entries)

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from morph_dist.control.networks import Networks
-from morph_dist.core.protocols import Reading, State
+from morph_dist.core.arrays import ArrayState
+from morph_dist.core.protocols import Reading
 from morph_dist.core.records import NO_GOAL
 from morph_dist.perception.perceiver import Perceiver
 
@@ -26,7 +27,7 @@ class Decision(NamedTuple):
     log_probability: np.ndarray
 
 
-class Agent:
+class Agent(ArrayState):
     def __init__(self, networks: Networks, worlds: int) -> None:
         spec = networks.spec
         self.networks = networks
@@ -93,13 +94,6 @@ class Agent:
         goal = networks.goals(torch.from_numpy(decision.goal))
         values = networks.critics(decision.features, goal, decision.drive)
         return (values.mean(0) * networks.normaliser.value_unit).numpy()
-
-    def state(self) -> State:
-        return {name: array.copy() for name, array in self._arrays().items()}
-
-    def restore(self, state: State) -> None:
-        for name, array in self._arrays().items():
-            array[:] = state[name]
 
     def _arrays(self) -> dict[str, np.ndarray]:
         own = {"window": self._window, "filter": self._filter_state, "goal": self._carried_goal}

@@ -1,5 +1,6 @@
 """Identities as sets of view anchors. Nothing here has a gradient."""
 
+import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -41,9 +42,11 @@ class Memory:
             traces += self.traces.pop(other)
             self._absorbed_by[other] = identity
         if len(entry.trace):
-            traces.append(entry.trace)
-            self._index.add(entry.trace.key)
-            self._anchors += [(identity, entry.trace, at) for at in range(len(entry.trace))]
+            # A view into the message that brought it would keep all of that alive.
+            trace = copy.deepcopy(entry.trace)
+            traces.append(trace)
+            self._index.add(trace.key)
+            self._anchors += [(identity, trace, at) for at in range(len(trace))]
         self.next_identity = max(self.next_identity, identity + 1)
         self.position += 1
 

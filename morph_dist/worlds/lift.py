@@ -8,7 +8,8 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
-from morph_dist.core.protocols import Outcome, Reading, Sight, State
+from morph_dist.core.arrays import ArrayState
+from morph_dist.core.protocols import Outcome, Reading, Sight
 from morph_dist.core.spec import Split, TaskSpec
 from morph_dist.worlds import lift_rules
 from morph_dist.worlds.humanoid import EYE_PIXELS, Humanoid
@@ -24,7 +25,7 @@ NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 CUE_OFFSET_M = np.array([-0.12, 0.0, 0.05])
 
 
-class LiftWorlds:
+class LiftWorlds(ArrayState):
     """A batch of `lift` worlds on one thread."""
 
     def __init__(self, count: int, split: Split) -> None:
@@ -164,13 +165,6 @@ class LiftWorlds:
     def wreckage(self, world: int) -> dict[str, np.ndarray]:
         """The `mjSTATE_INTEGRATION` vector, controls included, from which the step broke."""
         return {"state": self._before_step[world].copy()}
-
-    def state(self) -> State:
-        return {name: array.copy() for name, array in self._arrays().items()}
-
-    def restore(self, state: State) -> None:
-        for name, array in self._arrays().items():
-            array[:] = state[name]
 
     def close(self) -> None:
         """There is nothing to release."""

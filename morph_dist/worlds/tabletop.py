@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from morph_dist.core.arrays import ArrayState
 from morph_dist.core.motion import FIXATION_M, steer
-from morph_dist.core.protocols import Outcome, Reading, Sight, State
+from morph_dist.core.protocols import Outcome, Reading, Sight
 from morph_dist.core.spec import SPLITS, Sense, Split, TaskSpec, UtilityChannel
 from morph_dist.worlds.onlooker import photograph
 from morph_dist.worlds.raycast import Geoms, look_at, render
@@ -30,7 +31,7 @@ _PERIOD = LOOKS + EMPTY_DECISIONS
 _UNDER_TABLE_M = -1.0
 
 
-class TabletopWorlds:
+class TabletopWorlds(ArrayState):
     """Nothing here has mass, so it needs no physics."""
 
     spec = TaskSpec(
@@ -127,13 +128,6 @@ class TabletopWorlds:
 
     def wreckage(self, world: int) -> dict[str, np.ndarray]:
         return {}
-
-    def state(self) -> State:
-        return {name: array.copy() for name, array in self._arrays().items()}
-
-    def restore(self, state: State) -> None:
-        for name, array in self._arrays().items():
-            array[:] = state[name]
 
     def close(self) -> None:
         """There is nothing to release."""

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -5,13 +7,14 @@ import torch
 from morph_dist.actors.escrow import Escrow, EscrowError
 from morph_dist.control.agent import Agent
 from morph_dist.control.world_model import WorldModel
+from morph_dist.core.journal import News
 from morph_dist.core.protocols import Reading
 from morph_dist.core.records import Controller, SenseStatus
 from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.learner.batches import transitions
 from morph_dist.worlds.gym import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
-from tests.parts import actor_and_learner, chunks_of, small_settings, spec_of
+from tests.parts import actor_and_learner, assert_same, chunks_of, small_settings, spec_of
 
 COUNTER = "tests.toys:Counter"
 
@@ -109,6 +112,22 @@ def test_the_learner_rebuilds_the_actors_state_and_behaviour_probability():
         noise = (torch.tensor(now["request"]).atanh() - one.mean) / (one.value.atanh() - one.mean)
         rebuilt = networks.motor_policy(*state, noise).log_probability
     np.testing.assert_allclose(rebuilt, now["log_probability"], atol=0.01)
+
+
+def test_an_actor_resumes_from_arrays_that_are_read_only_as_rays_are():
+    def frozen(value):
+        buffers = []
+        data = pickle.dumps(value, 5, buffer_callback=buffers.append)
+        return pickle.loads(data, buffers=[bytes(each) for each in buffers])
+
+    (actor, learner), (successor, _) = (actor_and_learner("tabletop") for _ in range(2))
+    job = learner.networks.weights(), None, News(0, [], 0)
+    actor.collect(*job)
+    successor.restore(frozen(actor.state()))
+    for each in (actor, successor):
+        each.collect(*job)
+    assert any(scene["pursuits"] for _, scene in actor.state()["recogniser"]["scenes"])
+    assert_same(actor.state(), successor.state())
 
 
 def test_each_chunk_opens_with_the_end_of_the_one_before():

@@ -1,5 +1,6 @@
 """Attends to a bounded number of the tracks of a batch of worlds, and reports what they were."""
 
+import copy
 from collections import defaultdict
 from functools import partial
 
@@ -120,7 +121,7 @@ class Recogniser:
 
     def restore(self, state: State) -> None:
         """It takes effect with the first news, since hypotheses refer to memory."""
-        self._resumed = state
+        self._resumed = copy.deepcopy(state)
 
     def _resume(self, state: State) -> None:
         self._resumed = None

@@ -47,4 +47,4 @@ class Shapes:
 
 def views_of(trace: Trace) -> list[View]:
     images = trace.image.astype(np.float32)
-    return [View(images[at], trace.pose[at], at) for at in range(len(trace))]
+    return [View(images[at], trace.pose[at].copy(), at) for at in range(len(trace))]
