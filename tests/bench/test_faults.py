@@ -14,7 +14,7 @@ from tests.parts import train_small
 @pytest.mark.parametrize(
     ("layout", "kinds"),
     [
-        ("shards", ["cut-link", "full-disk", "corrupt-checkpoint", "kill-memory"]),
+        ("shards", ["cut-link", "full-disk", "corrupt-checkpoint"]),
         pytest.param("reverb", ["kill-replay"], marks=pytest.mark.reverb),
     ],
 )

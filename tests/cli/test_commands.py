@@ -44,7 +44,8 @@ def refusal(capfd, tmp_path, monkeypatch):
 def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
     status = morph("status", lift_run)
     assert status == morph_dist.status(lift_run)
-    assert (status["state"], status["actors"], status["identities"]) == ("finished", 1, 0)
+    assert (status["state"], status["actors"]) == ("finished", 1)
+    assert status["identities"] == len({each.identity for each in Run(lift_run).journal().read()})
     assert status["env_steps"] >= 700 > status["updates"] > 0
     assert status["replay_steps"] > 600 and status["encoder_version"] == 0
     assert status["reviews"] == 2 and status["release"] in (0, 1)

@@ -15,7 +15,7 @@ from morph_dist.core.motion import exp
 from morph_dist.core.settings import MemorySettings
 from morph_dist.memory.owner import Owner
 from morph_dist.perception.solids import fitting
-from morph_dist.perception.solids.crops import COVERED, View
+from morph_dist.perception.solids.crops import COVERED, DEPTH, View
 from morph_dist.perception.solids.inquiry import UNKNOWN, Inquiry
 from morph_dist.perception.solids.shapes import Shape, Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate, shipped
@@ -139,6 +139,17 @@ def test_moving_thing_and_eye_together_leaves_the_sketch_as_it_was(twist):
     moved = Shape([View(anchor.image, motion @ anchor.frame)]).sketch(motion @ frame)
     assert sketch[COVERED].sum() > 100
     np.testing.assert_allclose(moved, sketch, atol=1e-5)
+
+
+def test_a_forecast_does_not_depend_on_how_deep_its_frame_is_aimed(stage, random):
+    stage.worlds.stage(0, [[Guest(2, 0, 0, 0)]], random)
+    anchor = lone_view(stage.worlds)
+    sketch = Shape([anchor]).sketch(anchor.frame)
+    nearer = sketch.copy()
+    nearer[DEPTH] += 0.5 * sketch[COVERED]
+    mean, _, visibility = shipped().forecast([sketch, nearer])
+    np.testing.assert_allclose(*visibility, atol=1e-4)
+    np.testing.assert_allclose(mean[1, DEPTH] - mean[0, DEPTH], 0.5, atol=1e-4)
 
 
 def test_the_owner_makes_one_identity_of_a_thing_that_two_actors_found(stage, random):

@@ -28,7 +28,7 @@ CONFIRMED = 5.0
 SURE = 0.9
 RECENT_VIEWS = 3
 RETRIEVAL_VIEWS = (1, 2, 4, 7, 10)
-"""Memory is searched when a thing has shown this many views."""
+"""Memory is searched when a thing has shown this many views, and whenever no hypothesis is left."""
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Inquiry:
         # A failure may have been the pose's fault, so it gets one chance to start afresh.
         found, self._failed = [old.aligned(seen) for old in self._failed], []
         found = [each for each in found if each.passes(self._vigilance)]
-        if len(self.keys) in RETRIEVAL_VIEWS:
+        if len(self.keys) in RETRIEVAL_VIEWS or not self.belief.hypotheses:
             known = [*self.belief.hypotheses, *found]
             found += propose(
                 self._substrate, self._shapes, view, code, seen, known, self._vigilance

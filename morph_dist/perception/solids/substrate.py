@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from morph_dist.perception.decoder import Decoder, Forecast, convolutions
 from morph_dist.perception.encoder import Encoder
-from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, SIZE, SWING
+from morph_dist.perception.solids.crops import COVERED, DEPTH, OWN, OWNER, SENSED, SIZE, SWING
 
 WEIGHTS = "substrate.safetensors"
 HUES = 12
@@ -44,10 +44,15 @@ class Substrate(nn.Module):
         return functional.normalize(keys.sign() * keys.abs().sqrt()).numpy()
 
     def forward(self, sketches: Tensor, with_residual: bool = True) -> Forecast:
-        mean, spread, visibility = self.decoder(sketches)
+        """The networks see depth from its mean, so where the frame's origin lies cannot matter."""
+        covered = sketches[:, [COVERED]]
+        level = torch.zeros_like(sketches[:, :, :1, :1])
+        level[:, DEPTH, 0, 0] = sketches[:, DEPTH].sum((1, 2)) / covered.sum((1, 2, 3)).clamp(min=1)
+        centred = (sketches - level * covered).contiguous(memory_format=torch.channels_last)
+        mean, spread, visibility = self.decoder(centred)
         if with_residual:
-            mean = mean + self.residual(sketches.contiguous(memory_format=torch.channels_last))
-        return Forecast(mean, spread, visibility * sketches[:, [COVERED]])
+            mean = mean + self.residual(centred)
+        return Forecast(mean + level[:, :SENSED], spread, visibility * covered)
 
     @torch.inference_mode()
     def forecast(self, sketches: list[np.ndarray]) -> Forecast:
