@@ -18,8 +18,8 @@ COSTS = 1 + 0.5 * np.abs(LOOKS[:, 0])
 """A decision, and half as much again for the longest way."""
 KNOWN_MOTION = 5
 """Views after which a thing's motion can be foreseen without seeing the same side again."""
-MOST_RIVALS = 4
-LEAST_CHANCE = 0.05
+MOST_RIVALS = 8
+LEAST_CHANCE = 0.02
 LEAST_GAIN = 0.2
 """In nats for each unit of cost. Below it, the policy keeps the eye."""
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,8 @@ MOST_IDENTITIES = 4
 MOST_POSES = 3
 """Of one identity, for one view."""
 SAME_POSE_RAD = math.radians(25)
-TIPPED_VIGILANCE = 0.95
+NEAR_MISS = 0.55
+GOOD_FIT = 0.95
 STEPS = 10
 REFINING_STEPS = 4
 LEAST_SHARED_PIXELS = 6
@@ -48,7 +50,7 @@ class Hypothesis(NamedTuple):
         if not self.may_tilt:
             return self.explained >= vigilance
         is_tipped = self.pose[2, 2] < math.cos(SAME_POSE_RAD)
-        return is_tipped and self.explained >= max(vigilance, TIPPED_VIGILANCE)
+        return is_tipped and self.explained >= max(vigilance, GOOD_FIT)
 
     def is_covered_by(self, seen: Shape) -> bool:
         cosines = self.shape.viewpoints @ self.pose[:3, :3].T @ seen.viewpoints.T
@@ -74,21 +76,27 @@ def propose(
     for hit in hits:
         by_identity.setdefault(hit.identity, []).append(hit)
     tried = list(known)
+    is_first = len(seen) == len(view.points)
 
-    def consider(guess: Hypothesis) -> None:
-        if not any(map(guess.is_like, tried)):
-            found = guess.aligned(seen, STEPS)
-            if found.passes(vigilance) and not any(map(found.is_like, tried)):
-                tried.append(found)
+    def consider(guess: Hypothesis) -> float:
+        """Gives the share of the points that it comes to explain."""
+        if like := next(filter(guess.is_like, tried), None):
+            return like.explained
+        found = guess.aligned(seen, STEPS)
+        if found.passes(vigilance) and not any(map(found.is_like, tried)):
+            tried.append(found)
+        return found.explained
 
     for identity, its_hits in list(by_identity.items())[:MOST_IDENTITIES]:
         shape = shapes[identity]
         anchors = [views_of(hit.trace[[hit.anchor]])[0] for hit in its_hits[:MOST_POSES]]
-        for anchor in anchors:
-            consider(Hypothesis(identity, shape, _standing(anchor, view), may_tilt=False))
-        if identity == hits[0].identity and all(
-            each.explained < TIPPED_VIGILANCE for each in tried
-        ):
+        guess = partial(Hypothesis, identity, shape, may_tilt=False)
+        best = max(consider(guess(_standing(anchor, view))) for anchor in anchors)
+        # Keys can point to the wrong side of the right thing, so a near miss earns a full search.
+        for anchor in shape.anchors if is_first and best >= NEAR_MISS else ():
+            if best < GOOD_FIT:
+                best = max(best, consider(guess(_standing(anchor, view))))
+        if identity == hits[0].identity and all(each.explained < GOOD_FIT for each in tried):
             rolled = _rolled(substrate, anchors[0], view, code)
             consider(Hypothesis(identity, shape, rolled, may_tilt=True))
     passed = sorted(tried[len(known) :], key=lambda each: -each.explained)
