@@ -61,12 +61,9 @@ class Owner:
     def _entry(self, sighting: Sighting) -> Entry | None:
         """A known identity takes only anchors from sides that it lacks."""
         if sighting.identity == UNKNOWN:
-            is_full = len(self.memory) >= self._settings.identities
-            return (
-                None
-                if is_full
-                else Entry(self.memory.next_identity, sighting.trace, ENCODER_VERSION)
-            )
+            if len(self.memory) >= self._settings.identities:
+                return None
+            return Entry(self.memory.next_identity, sighting.trace, ENCODER_VERSION)
         viewpoints = list(self._shapes[self.memory.resolve(sighting.identity)].viewpoints)
         wanted = []
         for at, view in enumerate(views_of(sighting.trace)):

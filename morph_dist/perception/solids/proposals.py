@@ -93,9 +93,10 @@ def propose(
         guess = partial(Hypothesis, identity, shape, may_tilt=False)
         best = max(consider(guess(_standing(anchor, view))) for anchor in anchors)
         # Keys can point to the wrong side of the right thing, so a near miss earns a full search.
-        for anchor in shape.anchors if is_first and best >= NEAR_MISS else ():
-            if best < GOOD_FIT:
-                best = max(best, consider(guess(_standing(anchor, view))))
+        if is_first and NEAR_MISS <= best < GOOD_FIT:
+            for anchor in shape.anchors:
+                if consider(guess(_standing(anchor, view))) >= GOOD_FIT:
+                    break
         if identity == hits[0].identity and all(each.explained < GOOD_FIT for each in tried):
             rolled = _rolled(substrate, anchors[0], view, code)
             consider(Hypothesis(identity, shape, rolled, may_tilt=True))

@@ -18,11 +18,11 @@ def withstanding(
     """Those that no view contradicts. The newest view, and a spread of others, come first."""
     rounds = -(-len(views) // VIEWS_AT_ONCE)
     for first in range(rounds):
-        pairs = [(each, view) for each in hypotheses for view in views[-1 - first :: -rounds]]
+        batch = views[-1 - first :: -rounds]
+        pairs = [(each, view) for each in hypotheses for view in batch]
         if pairs:
             earned = _retrodict(substrate, pairs).reshape(len(hypotheses), -1)
             tested = zip(hypotheses, earned, strict=True)
-            batch = views[-1 - first :: -rounds]
             hypotheses = [each for each, row in tested if _is_excused(substrate, each, batch, row)]
     return hypotheses
 
