@@ -14,18 +14,24 @@ class GoalTable(nn.Module):
     """Goal number n is the n-th outcome ever added."""
 
     embeddings: Tensor
+    outcomes: Tensor
+    """The normalised observation that each embedding ends on."""
     count: Tensor
 
-    def __init__(self, ring_size: int, embedding_size: int) -> None:
+    def __init__(self, ring_size: int, embedding_size: int, observation_size: int) -> None:
         super().__init__()
         self._ring_size = ring_size
         self.register_buffer("embeddings", torch.zeros(ARCHIVE, embedding_size))
+        self.register_buffer("outcomes", torch.zeros(ARCHIVE, observation_size))
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
+        self.register_load_state_dict_pre_hook(_without_outcomes)
 
     def forward(self, goals: Tensor) -> Tensor:
         """Embeddings. NO_GOAL, and a goal that has left the archive, embed as zero."""
-        known = goals >= (self.count - ARCHIVE).clamp(min=0)
-        return self.embeddings[goals % ARCHIVE] * known[..., None]
+        return self.embeddings[goals % ARCHIVE] * self.is_known(goals)[..., None]
+
+    def is_known(self, goals: Tensor) -> Tensor:
+        return goals >= (self.count - ARCHIVE).clamp(min=0)
 
     def shortlist(self, carried: Tensor) -> tuple[Tensor, Tensor]:
         """Goals `[row, place]`: the carried one, then the ring. And which places are on offer."""
@@ -33,6 +39,11 @@ class GoalTable(nn.Module):
         ring = (self.count - 1 - ages).clamp(min=NO_GOAL).expand(len(carried), -1)
         offered = (ring != NO_GOAL) & (ring != carried[:, None])
         return torch.cat([carried[:, None], ring], 1), nn.functional.pad(offered, (1, 0), value=1)
+
+
+def _without_outcomes(table: GoalTable, weights: dict, prefix: str, *_: object) -> None:
+    """Weights that were saved before outcomes were kept still load."""
+    weights.setdefault(f"{prefix}outcomes", table.outcomes)
 
 
 class GoalPolicy(nn.Module):

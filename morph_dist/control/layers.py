@@ -3,13 +3,15 @@
 import torch
 from torch import Tensor, nn
 
+SQUARE_FLOOR = 1e-5
+
 
 def activate(hidden: Tensor) -> Tensor:
     """Scale each row to unit mean square, then rectify.
 
     It has no gain or shift: their gradients sum down columns, which is slow on a CPU.
     """
-    return hidden.relu() * torch.rsqrt(hidden.square().mean(-1, keepdim=True) + 1e-5)
+    return hidden.relu() * torch.rsqrt(hidden.square().mean(-1, keepdim=True) + SQUARE_FLOOR)
 
 
 def with_bias(*inputs: Tensor) -> Tensor:

@@ -51,7 +51,7 @@ class Networks(nn.Module):
             features = self.core.direct_size + spec.action_size + settings.core_size
             sizes = (features, settings.core_size, spec.action_size, settings.width)
             self.model = WorldModel(spec, features, settings.width)
-            self.goals = GoalTable(settings.goals, settings.core_size)
+            self.goals = GoalTable(settings.goals, settings.core_size, spec.observation_size)
             self.goal_policy = GoalPolicy(features, settings.core_size)
             self.motor_policy = MotorPolicy(*sizes)
             self.critics = Critics(*sizes)

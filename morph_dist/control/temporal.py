@@ -48,10 +48,13 @@ class Core(nn.Module):
 
     def forward(self, window: Tensor) -> Tensor:
         """The core's state, in (-1, 1), from the newest input and the basis of every channel."""
-        # The basis is linear, so it is applied to the weights once instead of to every row.
+        return self.output((window.flatten(1) @ self.window_weights().T).relu()).tanh()
+
+    def window_weights(self) -> Tensor:
+        """The basis is linear, so it is applied to the weights once instead of to every row."""
         weights = self.basis.T @ self.view_weights[:, 1:]
         weights[:, -1] += self.view_weights[:, 0]
-        return self.output((window.flatten(1) @ weights.flatten(1).T).relu()).tanh()
+        return weights.flatten(1)
 
     def direct(self, window: Tensor) -> Tensor:
         """What has no weights: the newest input, and the basis of its relation channels."""

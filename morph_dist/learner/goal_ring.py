@@ -39,6 +39,7 @@ class GoalRing:
         windows = normaliser(observations.to(normaliser.mean.device))
         for core, table in pairs:
             table.embeddings[: len(windows)] = core(windows)
+            table.outcomes[: len(windows)] = windows[:, -1]
             table.count.fill_(self.count)
 
     def state(self) -> State:

@@ -64,7 +64,7 @@ def test_a_requests_probability_is_that_of_a_squashed_gaussian():
 
 
 def test_the_shortlist_is_the_carried_goal_and_the_ring_each_once():
-    table = GoalTable(ring_size=3, embedding_size=2)
+    table = GoalTable(ring_size=3, embedding_size=2, observation_size=1)
     table.count.fill_(10)
     goals, offered = table.shortlist(torch.tensor([2, 8]))
     assert goals[0][offered[0]].tolist() == [2, 9, 8, 7]
@@ -74,7 +74,7 @@ def test_the_shortlist_is_the_carried_goal_and_the_ring_each_once():
 
 
 def test_a_goal_whose_slot_was_reused_does_not_pass_for_the_new_one():
-    table = GoalTable(3, 1)
+    table = GoalTable(3, 1, 1)
     table.embeddings.fill_(1)
     table.count.fill_(ARCHIVE + 5)
     assert table(torch.tensor([NO_GOAL, 4, 5, ARCHIVE + 4]))[:, 0].tolist() == [0, 0, 1, 1]
