@@ -1,12 +1,13 @@
 """Trains the decoder and residual that ship with MORPH: python benchmarks/substrate.py FILE
 
-Its objects come from a part of the catalogue that no bench or run uses.
+Its objects come from a part of the catalogue that no bench or run uses. `metric.py` then
+trains the rest of FILE.
 """
 
 import sys
 
 import numpy as np
-import safetensors.torch
+import safetensors.numpy
 import torch
 
 from morph_dist.bench.identity.stage import Stage
@@ -31,7 +32,7 @@ def on_the_table(substrate, random):
 def before_the_humanoid(substrate, random, count=8):
     """It sways at random until it falls."""
     worlds, perceiver = LiftWorlds(count, "train"), Perceiver(count, 0.05)
-    memory = Memory(substrate.encoder.key_size)
+    memory = Memory(substrate.lineage)
     recogniser = Recogniser(worlds.spec, MemorySettings(tracks=24), substrate, memory)
     inquiries, fresh = {}, np.ones(count, bool)
     command = np.zeros((count, worlds.spec.action_size))
@@ -56,9 +57,10 @@ def main(path):
     encounters = [*on_the_table(substrate, random), *before_the_humanoid(substrate, random)]
     data = fitting.transitions(encounters * 2, random)
     print(len(encounters), "encounters,", len(data.sketches), "transitions")
-    fitting.fit_group_path(substrate, data, updates=3000)
-    fitting.fit_residual(substrate, data, updates=500)
-    safetensors.torch.save_file(substrate.state_dict(), path)
+    for fit, updates in ((fitting.fit_group_path, 3000), (fitting.fit_residual, 500)):
+        for _ in fit(substrate, data, updates, 5e-3, random):
+            pass
+    safetensors.numpy.save_file(substrate.weights(), path)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,13 @@ from morph_dist.core.errors import MorphError
 importlib.import_module("morph_dist.bench")
 importlib.import_module("morph_dist.replay")
 
+from morph_dist.verbs.audit import audit  # noqa: E402
 from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
 from morph_dist.verbs.identify import identify  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
 from morph_dist.verbs.play import evaluate, replay  # noqa: E402
+from morph_dist.verbs.rollback import rollback  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
 from morph_dist.verbs.train import train  # noqa: E402
@@ -22,12 +24,14 @@ eval = evaluate
 
 __all__ = [
     "MorphError",
+    "audit",
     "bench",
     "doctor",
     "evaluate",
     "identify",
     "pin",
     "replay",
+    "rollback",
     "scale",
     "status",
     "train",

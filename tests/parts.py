@@ -7,7 +7,7 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import morph_dist
-from morph_dist.cluster.assembly import build_actor, build_learner, spec_of
+from morph_dist.cluster.assembly import build_actor, build_learner, first_encoder, spec_of
 from morph_dist.core.presets import apply_presets, override
 from morph_dist.core.settings import Settings
 
@@ -21,7 +21,7 @@ def small_settings(changes=None):
 
 def actor_and_learner(task, changes=None):
     settings, spec = small_settings(changes), spec_of(task)
-    return build_actor(task, spec, settings, 0), build_learner(spec, settings)
+    return build_actor(task, spec, settings, 0, first_encoder(spec)), build_learner(spec, settings)
 
 
 def chunks_of(task, count, changes=None):

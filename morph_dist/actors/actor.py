@@ -23,9 +23,9 @@ from morph_dist.core.records import (
 from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
 from morph_dist.core.settings import ActorSettings
 from morph_dist.core.spec import SPLITS
-from morph_dist.perception.perceiver import ENCODER_VERSION
 from morph_dist.perception.solids.inquiry import Sighting
 from morph_dist.perception.solids.recogniser import Recogniser
+from morph_dist.perception.solids.seeker import Seeker
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Actor:
         index: int,
         worlds: Worlds,
         networks: Networks,
-        recogniser: Recogniser | None,
+        attention: Recogniser | Seeker | None,
         settings: ActorSettings,
         span: Span,
         seed: int,
@@ -60,9 +60,11 @@ class Actor:
         self._chunk_steps = settings.chunk_steps
         self._seed = seed
         self._random = generator(seed, Stream.ACTOR, index)
-        self._agent = Agent(networks, worlds.count)
+        recall = attention.recall if isinstance(attention, Seeker) else None
+        self._agent = Agent(networks, worlds.count, recall)
         self._escrow = Escrow(networks)
-        self._recogniser = recogniser
+        self._attention = attention
+        self._recogniser = attention if isinstance(attention, Recogniser) else None
         self._chunks = 0
         self._tick = 0
         self._tail = np.zeros((span.overlap, worlds.count), step_dtype(self._spec))
@@ -79,8 +81,8 @@ class Actor:
     ) -> Harvest:
         """A write to `store` that fails is never tried again, so no chunk is stored twice."""
         self._agent.networks.adopt(weights)
-        if self._recogniser and news:
-            self._recogniser.hear(news)
+        if self._attention and news:
+            self._attention.hear(news)
         overlap = len(self._tail)
         shape = (overlap + self._chunk_steps, self._worlds.count)
         rows: np.ndarray = np.zeros(shape, self._tail.dtype)
@@ -93,10 +95,10 @@ class Actor:
         self._stamp(rows[overlap:])
         self._tail[:] = rows[-overlap:]
         self._chunks += 1
-        if recogniser := self._recogniser:
-            sightings, samples = recogniser.hand_over()
+        if attention := self._attention:
+            sightings, samples = attention.hand_over()
             harvest.samples.update(samples)
-            position = recogniser.memory.position
+            position = attention.memory.position
             harvest = replace(harvest, sightings=sightings, journal_position=position)
         if store is None:
             return harvest
@@ -106,17 +108,18 @@ class Actor:
     def state(self) -> State:
         return {
             "index": self._index,
+            "tick": self._tick,
             "chunks": self._chunks,
             "random": self._random.bit_generator.state,
             "worlds": self._worlds.state(),
             "agent": self._agent.state(),
-            "recogniser": self._recogniser.state() if self._recogniser else None,
+            "attention": self._attention.state() if self._attention else None,
             "arrays": {name: array.copy() for name, array in self._arrays().items()},
         }
 
     def restore(self, state: State) -> None:
         """Where the worlds could not be saved, their open episodes give way to new ones."""
-        self._chunks = state["chunks"]
+        self._chunks, self._tick = state["chunks"], state["tick"]
         self._random.bit_generator.state = state["random"]
         for name, array in self._arrays().items():
             array[:] = state["arrays"][name]
@@ -127,8 +130,8 @@ class Actor:
         else:
             self._worlds.restore(state["worlds"])
             self._agent.restore(state["agent"])
-            if self._recogniser and state["recogniser"]:
-                self._recogniser.restore(state["recogniser"])
+            if self._attention and state["attention"]:
+                self._attention.restore(state["attention"])
 
     def close(self) -> None:
         self._worlds.close()
@@ -143,6 +146,7 @@ class Actor:
         self._write_decision(row, decision)
         row["controller"][list(looks)] = Controller.OTHER
         self._escrow.commit(self._tick, decision)
+        row["frozen_tick"] = self._tick
         if self._recogniser:
             self._recogniser.commit(decision.command)
         outcome = self._worlds.step(~self._ended, decision.command)
@@ -154,6 +158,7 @@ class Actor:
         utility = np.where(acted, outcome.utility.sum(1), 0)
         terminal = acted & outcome.terminal
         score, expected = self._escrow.score(self._tick, self._agent.observation, utility, terminal)
+        row["scored_tick"] = self._tick
         row["acted"] = acted
         row["utility"] = utility
         row["duration_s"] = np.where(acted, outcome.duration_s, 0)
@@ -202,7 +207,8 @@ class Actor:
         spec = self._spec
         rows["body_version"] = int(spec.body, 16)
         rows["policy_version"] = int(self._agent.networks.version)
-        rows["encoder_version"] = ENCODER_VERSION
+        if self._attention:
+            rows["encoder_version"] = self._attention.substrate.lineage.version
         rows["split"] = SPLITS.index("train")
         rows["sense_status"] = SenseStatus.PRESENT
         rows["received_s"] = rows["step"][..., None] * spec.decision_s

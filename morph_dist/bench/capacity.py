@@ -36,7 +36,7 @@ def capacity(out: Path, producers: int, settings: Settings) -> dict[str, Any]:
     spec = assembly.spec_of("lift")
     check_replay(spec, settings, is_new=True)
     weights = assembly.build_learner(spec, settings).networks.weights()
-    actor = assembly.build_actor("lift", spec, settings, 0)
+    actor = assembly.build_actor("lift", spec, settings, 0, assembly.first_encoder(spec))
     chunk = [actor.collect(weights).chunk for _ in range(2)][-1]
     assert isinstance(chunk, Chunk)
     names = [f"producer {index}" for index in range(producers)]

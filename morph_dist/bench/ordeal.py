@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from morph_dist.bench import census
 from morph_dist.bench.sandbox import ADDRESS, WORKER, Disk, Hang, TwoNodes
 from morph_dist.bench.subject import Subject
+from morph_dist.cluster import census
 from morph_dist.cluster.needs import LEARNER, REPLAY, kind
 from morph_dist.core import files
 from morph_dist.core.checkpoints import COPIES
@@ -68,9 +68,9 @@ class Ordeal:
         if lost := self._subject.lost_identities():
             problems.append(f"{lost} identities are lost")
         steps = census.stored_steps(self._subject.run)
-        if not len(steps):
+        if steps is None or not len(steps):
             problems.append("replay is empty")
-        if repeats := census.repeats(steps):
+        elif repeats := census.repeats(steps):
             problems.append(f"{repeats} steps are stored twice")
         return problems
 

@@ -15,6 +15,7 @@ from morph_dist.bench.sandbox import Hang, is_alive, wait_for
 from morph_dist.core import files
 from morph_dist.core.checkpoints import COPIES
 from morph_dist.core.errors import MorphError
+from morph_dist.core.journal import Entry
 from morph_dist.core.releases import RECENT, WEIGHTS
 from morph_dist.core.reviews import Evidence
 from morph_dist.core.run import Run, Status
@@ -97,9 +98,9 @@ class Subject:
         """How many that a status has shown are missing from the journal, or have changed in it."""
         firsts: dict[int, str] = {}
         for entry in self.run.journal().read():
-            firsts.setdefault(
-                entry.identity, hashlib.sha256(entry.trace.image.tobytes()).hexdigest()
-            )
+            if isinstance(entry, Entry):
+                digest = hashlib.sha256(entry.trace.image.tobytes()).hexdigest()
+                firsts.setdefault(entry.identity, digest)
         changed = sum(firsts.get(identity) != first for identity, first in self._identities.items())
         self._identities = firsts | self._identities
         return max(changed, self.most_identities - len(firsts))
@@ -113,7 +114,7 @@ class Subject:
         return {*numbers[:1], *best[:1], *numbers[-RECENT:], *self.run.releases.pinned()}
 
     def _checksum(self, number: int) -> str:
-        path = self.run.folder / "releases" / f"{number:06d}" / WEIGHTS
+        path = self.run.releases.path(number) / WEIGHTS
         try:
             return hashlib.sha256(path.read_bytes()).hexdigest()
         except FileNotFoundError:

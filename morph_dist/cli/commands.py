@@ -9,6 +9,7 @@ from tyro.conf import FlagConversionOff, Positional, arg
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import Split
 from morph_dist.verbs.bench import Experiment
+from morph_dist.verbs.play import Switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class Train(Command):
     """Train a task, or resume its run."""
 
     task: Positional[str]
-    """lift, tabletop, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
+    """lift, fetch, tabletop, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
     run: Path | None = None
     """The run's folder. None: runs/TASK."""
     minutes: float | None = None
@@ -69,6 +70,24 @@ class Pin(Command):
 
 
 @dataclass(frozen=True)
+class Rollback(Command):
+    """Return to an earlier release. Identities learned since are kept."""
+
+    run: Positional[Path]
+    """The run's folder. It must not be training."""
+    release: Positional[int]
+    """The release's number."""
+
+
+@dataclass(frozen=True)
+class Audit(Command):
+    """Check a run's checksums, ticket order, splits and versions."""
+
+    run: Positional[Path]
+    """The run's folder."""
+
+
+@dataclass(frozen=True)
 class Play(Command):
     run: Positional[Path]
     """The run's folder."""
@@ -86,6 +105,8 @@ class Eval(Play):
 
     episodes: int = 200
     """How many to play."""
+    memory: Switch = "on"
+    """off: in fetch, the agent is not shown the thing and must guess."""
 
 
 @dataclass(frozen=True, kw_only=True)

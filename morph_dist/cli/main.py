@@ -21,6 +21,8 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Status: morph_dist.status,
     commands.Scale: morph_dist.scale,
     commands.Pin: morph_dist.pin,
+    commands.Rollback: morph_dist.rollback,
+    commands.Audit: morph_dist.audit,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
     commands.Identify: morph_dist.identify,

@@ -1,12 +1,13 @@
 """A verb's result, for people."""
 
+import textwrap
 from typing import Any
 
 from morph_dist.core.images import printable
 from morph_dist.core.reviews import headline
 
 SHOWN = 5
-_LISTED = ("verdicts", "incidents", "roles", "table", "encounters")
+_LISTED = ("verdicts", "incidents", "roles", "table", "encounters", "problems")
 
 
 def describe(result: dict[str, Any]) -> str:
@@ -17,7 +18,8 @@ def describe(result: dict[str, Any]) -> str:
         for name, identity in result.get("encounters", {}).items()
     ]
     lines += [f"{name:<{width}}  {_text(value)}" for name, value in figures.items()]
-    lines += map(headline, result.get("verdicts", [])[-SHOWN:])
+    lines += _verdicts(result.get("verdicts", []))
+    lines += map(printable, result.get("problems", []))
     lines += result.get("incidents", [])[-SHOWN:]
     if result.get("state") == "running":
         for role, place in result["roles"].items():
@@ -27,6 +29,27 @@ def describe(result: dict[str, Any]) -> str:
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         lines += ["  ".join(map(str.rjust, row, widths)) for row in cells]
     return "\n".join(lines)
+
+
+def _verdicts(records: list[dict[str, Any]]) -> list[str]:
+    """The last few of control and of the encoder, in their order. An encoder's has its figures."""
+    trials = [at for at, record in enumerate(records) if record["trial"]]
+    others = [at for at, record in enumerate(records) if not record["trial"]]
+    lines = []
+    for at in sorted(trials[-SHOWN:] + others[-SHOWN:]):
+        lines.append(headline(records[at]))
+        if trial := records[at]["trial"]:
+            figures = (f"{name} {_figure(value)}" for name, value in trial.items() if value)
+            lines += textwrap.wrap(
+                "; ".join(figures), 100, initial_indent="  ", subsequent_indent="  "
+            )
+    return lines
+
+
+def _figure(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{_text(value['before'])} to {_text(value['after'])}"
+    return _text(value)
 
 
 def _text(value: Any) -> str:

@@ -9,7 +9,7 @@ from morph_dist.actors.actor import Actor
 from morph_dist.control.episodes import MOST_WORLDS
 from morph_dist.control.networks import Networks
 from morph_dist.core.protocols import Store
-from morph_dist.core.records import step_dtype
+from morph_dist.core.records import Weights, step_dtype
 from morph_dist.core.seeds import Purpose, episode_seeds
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
@@ -19,7 +19,8 @@ from morph_dist.memory.owner import Owner
 from morph_dist.perception.memory import Memory
 from morph_dist.perception.perceiver import with_perception
 from morph_dist.perception.solids.recogniser import Recogniser
-from morph_dist.perception.solids.substrate import shipped
+from morph_dist.perception.solids.seeker import Seeker
+from morph_dist.perception.solids.substrate import shipped, substrate_of
 from morph_dist.replay.ring import Ring, replay_rows
 from morph_dist.reviewer.reviewer import Reviewer
 from morph_dist.worlds.tasks import make_worlds
@@ -31,14 +32,21 @@ def spec_of(task: str) -> TaskSpec:
         return with_perception(worlds.spec)
 
 
-def build_actor(task: str, spec: TaskSpec, settings: Settings, index: int) -> Actor:
+def first_encoder(spec: TaskSpec) -> Weights:
+    return shipped().weights() if spec.has_eyes else {}
+
+
+def build_actor(
+    task: str, spec: TaskSpec, settings: Settings, index: int, encoder: Weights
+) -> Actor:
     worlds = make_worlds(task, settings.actor.worlds)
     networks = Networks(spec, settings.network)
-    recogniser = None
+    attention: Recogniser | Seeker | None = None
     if settings.memory.is_used_by(spec):
-        memory = Memory(shipped().encoder.key_size)
-        recogniser = Recogniser(spec, settings.memory, shipped(), memory)
-    return Actor(index, worlds, networks, recogniser, settings.actor, settings.span, settings.seed)
+        substrate = substrate_of(encoder)
+        parts = settings.memory, substrate, Memory(substrate.lineage)
+        attention = Seeker(*parts) if spec.has_errands else Recogniser(spec, *parts)
+    return Actor(index, worlds, networks, attention, settings.actor, settings.span, settings.seed)
 
 
 def build_owner(settings: Settings) -> Owner:
@@ -50,7 +58,9 @@ def build_learner(spec: TaskSpec, settings: Settings) -> Learner:
     networks = Networks(spec, settings.network, settings.seed)
     store = shard_factory(spec, settings, 0)() if settings.replay.is_embedded else None
     rows = replay_rows(settings.replay, step_dtype(spec))
-    return Learner(networks, store, rows, settings.learner, settings.span, settings.seed)
+    return Learner(
+        networks, store, rows, settings.learner, settings.span, settings.seed, settings.encoder
+    )
 
 
 def build_warm_learner(spec: TaskSpec, settings: Settings) -> Learner:
@@ -67,6 +77,7 @@ def build_reviewer(task: str, spec: TaskSpec, settings: Settings) -> Reviewer:
         networks=Networks(spec, settings.network),
         seeds=episode_seeds(Purpose.REVIEW, settings.seed, count),
         settings=settings.reviewer,
+        memory_settings=settings.memory,
     )
 
 

@@ -158,7 +158,8 @@ class Crew:
             resumed = self._resumed_actors.pop(0) if self._resumed_actors else None
             index = resumed["index"] if resumed else self._next_index
             self._next_index += not resumed
-            factory = partial(assembly.build_actor, task, spec, settings, index)
+            encoder = self._registry.encoder
+            factory = partial(assembly.build_actor, task, spec, settings, index, encoder)
         self._starting[role] = resumed
         self._pool.start(role, factory, needs(role, settings))
 
@@ -166,7 +167,7 @@ class Crew:
         if role in self._stateful:
             self._saver.restore(role)
         elif role == MEMORY:
-            self._pool.call(role, "restore", self._registry.entries)
+            self._pool.call(role, "hear", self._registry.news_from(0))
         elif resumed := self._starting[role]:
             self._pool.call(role, "restore", resumed)
         if kind(role) == REPLAY:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
+from morph_dist.cluster.assembly import first_encoder
 from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.flow import Flow
 from morph_dist.cluster.ledger import Ledger
@@ -21,7 +22,6 @@ from morph_dist.core.run import Manifest, Run, Status
 from morph_dist.core.settings import RecoverySettings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.display.progress import Progress
-from morph_dist.perception.perceiver import ENCODER_VERSION
 
 REPORT_S = 5.0
 
@@ -42,11 +42,12 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
     settings = manifest.settings
     checkpoint = run.checkpoints.latest()
     state = checkpoint.state if checkpoint else {}
-    status = Status(**state.get("status", {}) | {"encoder_version": ENCODER_VERSION})
+    status = Status(**state.get("status", {}))
     ledger = Ledger(run, status, settings.recovery, progress)
-    registry = Registry(run.journal(), ledger.disk, status)
+    encoder = run.releases.load(None).encoder if run.releases.kept() else first_encoder(spec)
+    registry = Registry(run.journal(), encoder, ledger.disk, status)
     with _pool(plan, settings.recovery) as pool:
-        saver = Saver(run.checkpoints, pool, settings.replay, status, ledger.report)
+        saver = Saver(run, pool, settings.replay, status, ledger.report)
         crew = Crew(pool, saver, registry, manifest.task, spec, settings, status, ledger.report)
         crew.assemble(state.get("crew"))
         flow = Flow(pool, crew, registry, ledger, spec, settings, state.get("flow"))

@@ -1,6 +1,7 @@
 """Moves chunks, weights, candidates and sightings between the roles."""
 
 import contextlib
+import copy
 import dataclasses
 import math
 from functools import partial
@@ -11,6 +12,7 @@ from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.ledger import Ledger
 from morph_dist.cluster.needs import ACTOR, LEARNER, MEMORY, REPLAY, REVIEWER, kind
 from morph_dist.cluster.outages import Outage
+from morph_dist.cluster.plasticity import Plasticity
 from morph_dist.cluster.pool import Lost, Pool
 from morph_dist.cluster.promotion import Promotion
 from morph_dist.cluster.registry import Registry
@@ -21,7 +23,9 @@ from morph_dist.core.run import Status
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.learner.learner import Lesson
+from morph_dist.memory.chores import Chore
 from morph_dist.replay.limiter import Limiter
+from morph_dist.reviewer.reviewer import Finding
 
 UPDATES_PER_JOB = 32
 SLACK_CHUNKS = 2
@@ -65,7 +69,10 @@ class Flow:
         self._waiting_chunks: list[Chunk | Digest] = []
         # For each role at work, the counters when its job began.
         self._jobs: dict[str, Status] = {}
-        self._under_review: Weights = {}
+        self._plasticity = Plasticity(settings.encoder, state and state["plasticity"])
+        self._chore: Chore
+        self._under_review: tuple[Weights, Weights]
+        """Control's weights and the encoder."""
         self._shared_weights: Any = None
         self._lesson: Lesson
         self._needs_lesson = True
@@ -75,12 +82,18 @@ class Flow:
     def advance(self, step_limit: float) -> bool:
         """Start what may start, and take in what has ended. False once nothing is left to do."""
         self._start_admission()
+        if self._crew.is_free(MEMORY) and (
+            chore := self._plasticity.chore(self._status.identities)
+        ):
+            self._start_chore(chore)
         rounds = min(self._limiter.rounds_owed, -(-UPDATES_PER_JOB // self._limiter.round_updates))
         if (rounds or self._waiting_chunks or self._needs_lesson) and self._may_teach:
             self._start_lesson(rounds)
         if self._status.env_steps >= self._next_review and self._crew.is_free(REVIEWER):
             self._next_review = self._status.env_steps + self._review_every
             self._start_review(self._promotion.wants_film)
+        if self._crew.is_free(REVIEWER):
+            self._start_encoder_review()
         actors = self._crew.actors
         turn = self._status.chunks % max(1, len(actors))
         for actor in actors[turn:] + actors[:turn]:
@@ -99,7 +112,8 @@ class Flow:
                 self._start_lesson(rounds=0)
             at_rest = self._jobs.keys() <= {REVIEWER} and not self._waiting_chunks
             if at_rest and self._crew.can_save:
-                flow = {"credit": self._limiter.credit, "next_review": self._next_review}
+                flow: State = {"credit": self._limiter.credit, "next_review": self._next_review}
+                flow["plasticity"] = self._plasticity.state()
                 state = {"status": self._ledger.counters(), "flow": flow}
                 with contextlib.suppress(Lost):
                     return self._ledger.disk.write(partial(self._crew.save, state))
@@ -155,15 +169,28 @@ class Flow:
         chunks, self._waiting_chunks = self._waiting_chunks, []
         self._needs_lesson = False
         self._limiter.updated(rounds * self._limiter.round_updates)
-        self._start(LEARNER, "train", chunks, rounds, self._crew.stores)
+        study = self._plasticity.study()
+        opening = study and (self._registry.encoder, study)
+        self._start(LEARNER, "train", chunks, rounds, self._crew.stores, opening)
 
     def _start_admission(self) -> None:
         if self._registry.waiting and self._crew.is_free(MEMORY):
-            self._start(MEMORY, "admit", self._registry.offer(), len(self._registry.entries))
+            self._start_chore(self._registry.offer())
+
+    def _start_chore(self, chore: Chore) -> None:
+        self._chore = chore
+        self._start(MEMORY, "work", self._registry.news_from(len(self._registry.entries)), chore)
 
     def _start_review(self, film: bool) -> None:
-        self._under_review = self._lesson.candidate
-        self._start(REVIEWER, "review", self._under_review, self._promotion.best, film)
+        self._under_review = self._lesson.candidate, self._registry.encoder
+        self._start(REVIEWER, "review", *self._under_review, self._promotion.best, film)
+
+    def _start_encoder_review(self) -> None:
+        candidate, dossier = self._plasticity.candidate, self._plasticity.dossier
+        if candidate and dossier and (release := self._promotion.latest):
+            self._under_review = release.weights, candidate
+            case = dossier.trial, dossier.study.failure
+            self._start(REVIEWER, "review_encoder", candidate, release, *case)
 
     def _receive(self) -> None:
         for role, result in self._crew.poll():
@@ -175,12 +202,13 @@ class Flow:
             elif role == LEARNER:
                 self._take_lesson(result)
             elif role == MEMORY:
-                self._registry.take(result)
+                self._registry.take(self._chore, result.changes)
+                self._plasticity.take(self._chore, result)
             elif then:
                 age = self._status.updates - then.updates
                 self._ledger.dashboard.add({f"weight_age/{kind(role)}": [age]})
                 if role == REVIEWER:
-                    self._promotion.take(result, self._under_review, then)
+                    self._take_finding(result, then)
                 else:
                     self._take_harvest(role, result)
         self._ledger.publish()
@@ -193,8 +221,20 @@ class Flow:
             self._next_review = 0
         if isinstance(failure, ReplayDown) or kind(role) in (LEARNER, REPLAY):
             self._needs_lesson = True
+        if role == LEARNER:
+            self._plasticity.train_again()
+
+    def _take_finding(self, finding: Finding, then: Status) -> None:
+        """An encoder is on disk, in its release, before any role hears of it."""
+        self._promotion.take(finding, *self._under_review, then)
+        if finding.review.trial:
+            self._plasticity.close(finding.review.verdict.passed)
+            if finding.review.verdict.passed:
+                self._registry.promote(self._under_review[1])
 
     def _take_lesson(self, lesson: Lesson) -> None:
+        if lesson.encoder:
+            self._plasticity.candidate = copy.deepcopy(lesson.encoder)
         self._lesson, self._shared_weights = lesson, None
         self._outages[LEARNER].is_over()
         self._status.updates = int(lesson.weights["version"])

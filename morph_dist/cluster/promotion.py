@@ -1,9 +1,11 @@
 """Turns the reviewer's findings into records and releases."""
 
 from functools import partial
+from typing import Any
 
 from morph_dist.cluster.outages import Disk
 from morph_dist.core.records import Weights
+from morph_dist.core.releases import Release, version_of
 from morph_dist.core.reviews import headline
 from morph_dist.core.run import Run, Status, plain
 from morph_dist.display.dashboard import Dashboard
@@ -11,7 +13,7 @@ from morph_dist.display.progress import Progress
 from morph_dist.reviewer.reviewer import Finding
 
 FILM_EVERY = 5
-_PROVENANCE = ("env_steps", "updates", "trained_s", "encoder_version", "journal_position")
+_PROVENANCE = ("env_steps", "updates", "trained_s", "identities", "journal_position")
 
 
 class Promotion:
@@ -22,28 +24,40 @@ class Promotion:
         self._disk = disk
         self._dashboard = dashboard
         self._progress = progress
-        self._reviews = run.review_count()
-        self._last = run.review(self._reviews - 1) if self._reviews else {}
+        reviews = run.reviews()
+        self._of_control = sum(record["kind"] == "control" for record in reviews)
+        self._last: dict[str, Any] = next(
+            (r for r in reversed(reviews) if r["kind"] != "encoder"), {}
+        )
         self.best = run.releases.best()
+        self.latest = run.releases.load(None) if run.releases.kept() else None
 
     @property
     def wants_film(self) -> bool:
-        return self._reviews % FILM_EVERY == 0
+        return self._of_control % FILM_EVERY == 0
 
     def has_reviewed(self, status: Status) -> bool:
         return all(self._last.get(name) == getattr(status, name) for name in _PROVENANCE[:2])
 
-    def take(self, finding: Finding, candidate: Weights, then: Status) -> None:
+    def take(self, finding: Finding, weights: Weights, encoder: Weights, then: Status) -> None:
+        """Release `weights` and `encoder` together, if the finding passes them."""
         review, releases = finding.review, self._run.releases
-        record = {name: getattr(then, name) for name in _PROVENANCE} | plain(review)
-        release = None
+        record: dict[str, Any] = {"kind": "encoder" if review.trial else "control"}
+        record |= {name: getattr(then, name) for name in _PROVENANCE} | plain(review)
+        record |= {"encoder_version": version_of(encoder)}
+        number = None
         if review.verdict.passed:
-            release = self._disk.write(partial(releases.add, candidate, record))
+            number = self._disk.write(partial(releases.add, weights, encoder, record))
+            self.latest = Release(number, weights, encoder, record)
             self._disk.write(releases.prune)
             if not self.best or review.evidence.rank > self.best.rank:
                 self.best = review.evidence
-        self._last = record | {"release": release}
-        self._disk.write(partial(self._run.add_review, self._last))
-        self._reviews += 1
-        self._dashboard.add_review(review, finding.gif, then.env_steps)
-        self._progress.say(headline(self._last))
+        record = record | {"release": number}
+        self._disk.write(partial(self._run.add_review, record))
+        if review.trial:
+            self._dashboard.add_trial(review.trial, review.verdict, then.env_steps)
+        else:
+            self._last = record
+            self._of_control += 1
+            self._dashboard.add_review(review, finding.gif, then.env_steps)
+        self._progress.say(headline(record))

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 from morph_dist.cluster.needs import LEARNER, REPLAY
 from morph_dist.cluster.pool import Pool
-from morph_dist.core.checkpoints import BlockFiles, Checkpoint, Checkpoints
+from morph_dist.core.checkpoints import BlockFiles, Checkpoint
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State
-from morph_dist.core.run import Status
+from morph_dist.core.run import Run, Status
 from morph_dist.core.settings import ReplaySettings
 
 
@@ -16,13 +16,15 @@ class Saver:
 
     def __init__(
         self,
-        checkpoints: Checkpoints,
+        run: Run,
         pool: Pool,
         replay: ReplaySettings,
         status: Status,
         report: Callable[[str], None],
     ) -> None:
-        self._checkpoints = checkpoints
+        self._checkpoints = run.checkpoints
+        self._releases = run.releases
+        self._rollback = run.releases.last_rollback()
         self._pool = pool
         self._status = status
         self._report = report
@@ -35,8 +37,9 @@ class Saver:
 
     def save(self, state: State) -> None:
         replay = {role: self._ask(role, "state") for role in self._keepers}
+        learner = self._pool.call(LEARNER, "state")
         self._sound = self._checkpoints.add(
-            state | {"learner": self._pool.call(LEARNER, "state"), "replay": replay},
+            state | {"learner": learner, "replay": replay, "rollback": self._rollback},
             blocks={role: kept["blocks"] for role, kept in replay.items()},
             fetch=lambda role, name: self._ask(role, "block", name),
             saved=self._saved,
@@ -49,13 +52,20 @@ class Saver:
         """Bring a learner or a shard that has just started up to the latest checkpoint."""
         self._saved.pop(role, None)
         checkpoint = self._sound = self._checkpoints.latest(self._report)
+        if role == LEARNER:
+            self._restore_learner(checkpoint)
         if checkpoint is None:
             return
-        if role == LEARNER:
-            self._pool.call(LEARNER, "restore", checkpoint.state["learner"])
         if role in self._keepers:
             self._restore_replay(role, checkpoint)
         self._status.checkpoint = self._status.restored_checkpoint = checkpoint.number
+
+    def _restore_learner(self, checkpoint: Checkpoint | None) -> None:
+        """A rollback that the checkpoint has not heard of replaces its weights."""
+        if checkpoint:
+            self._pool.call(LEARNER, "restore", checkpoint.state["learner"])
+        if self._rollback not in (None, checkpoint and checkpoint.state["rollback"]):
+            self._pool.call(LEARNER, "return_to", self._releases.load(self._rollback).weights)
 
     def _restore_replay(self, role: str, checkpoint: Checkpoint) -> None:
         lost = []

@@ -11,7 +11,7 @@ from morph_dist.control.networks import Networks
 from morph_dist.core.arrays import ArrayState
 from morph_dist.core.protocols import Reading
 from morph_dist.core.records import NO_GOAL
-from morph_dist.perception.perceiver import Perceiver
+from morph_dist.perception.perceiver import Perceiver, Recall
 
 
 class Decision(NamedTuple):
@@ -28,10 +28,10 @@ class Decision(NamedTuple):
 
 
 class Agent(ArrayState):
-    def __init__(self, networks: Networks, worlds: int) -> None:
+    def __init__(self, networks: Networks, worlds: int, recall: Recall | None = None) -> None:
         spec = networks.spec
         self.networks = networks
-        self.perceiver = Perceiver(worlds, spec.decision_s)
+        self.perceiver = Perceiver(worlds, spec.decision_s, recall)
         shape = (worlds, networks.settings.window, spec.observation_size)
         self._window = np.zeros(shape, np.float32)
         self._filter_state = np.zeros((worlds, spec.action_size), np.float32)

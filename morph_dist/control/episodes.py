@@ -9,6 +9,7 @@ from morph_dist.control.agent import Agent
 from morph_dist.control.networks import Networks
 from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Reading, Worlds
+from morph_dist.perception.perceiver import Recall
 
 MOST_WORLDS = 50
 """Playing more worlds at once gains no speed."""
@@ -32,18 +33,23 @@ class Episodes:
 
 @threads(1)
 def play(
-    worlds: Worlds, networks: Networks, seeds: np.ndarray, watch: Watcher | None = None
+    worlds: Worlds,
+    networks: Networks,
+    seeds: np.ndarray,
+    watch: Watcher | None = None,
+    recall: Recall | None = None,
 ) -> Episodes:
     """One episode for each seed. One whose simulation breaks ends there, as a failure."""
     starts = range(0, len(seeds), worlds.count)
-    waves = [_wave(worlds, networks, seeds[at : at + worlds.count], watch) for at in starts]
+    agents = (Agent(networks, worlds.count, recall) for _ in starts)
+    parts = zip(agents, starts, strict=True)
+    waves = [_wave(worlds, agent, seeds[at : at + worlds.count], watch) for agent, at in parts]
     return Episodes(*(np.concatenate(column) for column in zip(*waves, strict=True)))
 
 
 def _wave(
-    worlds: Worlds, networks: Networks, seeds: np.ndarray, watch: Watcher | None
+    worlds: Worlds, agent: Agent, seeds: np.ndarray, watch: Watcher | None
 ) -> list[np.ndarray]:
-    agent = Agent(networks, worlds.count)
     ids = np.arange(worlds.count)
     padded = np.resize(seeds, worlds.count)
     worlds.reset(ids, padded)
@@ -68,7 +74,7 @@ def _wave(
         active &= ~outcome.broken
         utility = np.where(active, outcome.utility.sum(1), 0)
         returns += utility
-        real += networks.spec.discount(elapsed_s) * utility
+        real += worlds.spec.discount(elapsed_s) * utility
         elapsed_s += outcome.duration_s
         successes |= active & outcome.success
         active &= ~(outcome.terminal | outcome.cut_off)

@@ -18,8 +18,9 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State
 
 _ARRAY = "$array"
-# zipfile raises RuntimeError where a damaged header claims encryption or an unknown compression.
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, RuntimeError)
+_SEAL = "crc32"
+_CHECKSUM_BYTES = 8
+_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, SafetensorError)
 
 
 @contextlib.contextmanager
@@ -43,7 +44,7 @@ def reading(path: Path, remedy: str = "Restore it from a copy.") -> Iterator[Non
     """Name `path` in any error that comes of reading it."""
     try:
         yield
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error, SafetensorError) as error:
+    except _DAMAGE as error:
         raise MorphError(f"{path} cannot be read: {error}. {remedy}") from error
 
 
@@ -71,8 +72,23 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
+def write_record(path: Path, record: dict[str, Any]) -> None:
+    """JSON that carries a checksum of itself."""
+    with whole(path) as draft:
+        draft.write_bytes(_sealed(record))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    with reading(path):
+        data = path.read_bytes()
+        record = {name: value for name, value in dict(json.loads(data)).items() if name != _SEAL}
+        if data != _sealed(record):
+            raise ValueError("its checksum is wrong")
+        return record
+
+
 def write_state(path: Path, state: State) -> None:
-    """As one `.npz`: the arrays, and a JSON tree that refers to them."""
+    """As one `.npz`: the arrays, and a JSON tree that refers to them. A checksum ends the file."""
     arrays: dict[str, Any] = {}
 
     def set_aside(array: np.ndarray) -> dict[str, str]:
@@ -81,18 +97,37 @@ def write_state(path: Path, state: State) -> None:
         return {_ARRAY: name}
 
     tree = json.dumps(state, default=set_aside).encode()
-    np.savez(path, tree=np.frombuffer(tree, np.uint8), **arrays)
+    archive = io.BytesIO()
+    np.savez(archive, tree=np.frombuffer(tree, np.uint8), **arrays)
+    archive.write(_checksum(archive.getvalue()))
+    path.write_bytes(archive.getbuffer())
 
 
 def read_state(path: Path) -> State:
-    with zipfile.ZipFile(path) as archive:
+    with np.load(io.BytesIO(_checked(path)), allow_pickle=False) as arrays:
+        tree = arrays["tree"].tobytes()
+        return json.loads(tree, object_hook=lambda n: arrays[n[_ARRAY]] if _ARRAY in n else n)
 
-        def array(name: str) -> np.ndarray:
-            # Only a member that is read to its end has its checksum checked.
-            return np.load(io.BytesIO(archive.read(f"{name}.npy")), allow_pickle=False)
 
-        tree = array("tree").tobytes()
-        return json.loads(tree, object_hook=lambda n: array(n[_ARRAY]) if _ARRAY in n else n)
+def check_state(path: Path) -> None:
+    with reading(path):
+        _checked(path)
+
+
+def _checked(path: Path) -> bytes:
+    data = path.read_bytes()
+    if _checksum(memoryview(data)[:-_CHECKSUM_BYTES]) != data[-_CHECKSUM_BYTES:]:
+        raise ValueError("its checksum is wrong")
+    return data
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    return b"%08x" % zlib.crc32(data)
+
+
+def _sealed(record: dict[str, Any]) -> bytes:
+    seal = {_SEAL: _checksum(json.dumps(record).encode()).decode()}
+    return (json.dumps(record | seal, indent=2) + "\n").encode()
 
 
 def _sync(path: Path) -> None:

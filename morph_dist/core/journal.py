@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
+from morph_dist.core.records import Weights
 
 FORMAT = 1
 
@@ -19,11 +21,13 @@ class Trace:
 
     image: np.ndarray
     key: np.ndarray
-    """The encoder's invariant readout of the image."""
+    """The encoder's invariant readout of the image, as it was then."""
     pose: np.ndarray
     """4x4, of the viewpoint in the identity's frame. The unit matrix where it is not known."""
     evidence: np.ndarray
     """What the ticket that the view settled had earned, in nats. Zero if it settled none."""
+    ticket: np.ndarray
+    """The moments at which that ticket was frozen and scored. They are equal if there was none."""
 
     def __len__(self) -> int:
         return len(self.key)
@@ -38,13 +42,27 @@ class Trace:
 
 @dataclass(frozen=True)
 class Entry:
-    """One change to memory. The first entry that names an identity issues it."""
+    """Anchors for an identity. The first entry that names an identity issues it."""
 
     identity: int
     trace: Trace
     encoder_version: int
     absorbs: tuple[int, ...] = ()
     """Identities that have turned out to be this one. Their numbers lead here from now on."""
+    name: int | None = None
+    """What a task calls it."""
+
+
+@dataclass(frozen=True)
+class Backfill:
+    """New keys for old anchors."""
+
+    anchors: np.ndarray
+    key: np.ndarray
+    encoder_version: int
+
+
+Change = Entry | Backfill
 
 
 @dataclass(frozen=True)
@@ -53,9 +71,11 @@ class News:
 
     start: int
     """The place in the journal of the first of the `entries`."""
-    entries: Sequence[Entry]
+    entries: Sequence[Change]
     backlog: int
     """How many sightings the owner has yet to take in."""
+    encoder: Weights
+    """The promoted one. Its lineage has every version that the entries mention."""
 
 
 class Journal:
@@ -65,16 +85,16 @@ class Journal:
         self._folder = folder
         self._pages = max(files.numbered(folder), default=-1) + 1
 
-    def append(self, entries: Sequence[Entry]) -> None:
+    def append(self, entries: Sequence[Change]) -> None:
         page = {"format": FORMAT, "entries": [dataclasses.asdict(entry) for entry in entries]}
         with files.whole(self._path(self._pages)) as draft:
             files.write_state(draft, page)
         self._pages += 1
 
-    def read(self) -> list[Entry]:
+    def read(self) -> list[Change]:
         return [entry for page in range(self._pages) for entry in self._read(self._path(page))]
 
-    def _read(self, path: Path) -> list[Entry]:
+    def _read(self, path: Path) -> list[Change]:
         with files.reading(path):
             page = files.read_state(path)
             if page["format"] != FORMAT:
@@ -82,10 +102,14 @@ class Journal:
                     f"{path} has format {page['format']}, and this MORPH reads format {FORMAT}. "
                     "Install the version that made it, or a later one."
                 )
-            return [
-                Entry(e["identity"], Trace(**e["trace"]), e["encoder_version"], tuple(e["absorbs"]))
-                for e in page["entries"]
-            ]
+            return [_change(stored) for stored in page["entries"]]
 
     def _path(self, page: int) -> Path:
         return self._folder / f"{page:06d}.npz"
+
+
+def _change(stored: dict[str, Any]) -> Change:
+    if "anchors" in stored:
+        return Backfill(**stored)
+    parts: dict[str, Any] = {"trace": Trace(**stored["trace"]), "absorbs": tuple(stored["absorbs"])}
+    return Entry(**stored | parts)

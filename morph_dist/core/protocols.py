@@ -1,7 +1,8 @@
 """The seams: what worlds give the agent, and what a store gives actors and learner."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +14,35 @@ REPLY_S = 8.0
 
 State = dict[str, Any]
 """A tree of dicts, lists, arrays and JSON values: all that is needed to carry on."""
+
+
+class Cue(NamedTuple):
+    """A picture of the thing to lift, `[world, row, column]`. It may show nothing."""
+
+    rgb: np.ndarray
+    depth_m: np.ndarray
+
+
+class CloseUps(NamedTuple):
+    """Pictures from one eye's fovea. The arrays are as in `Sight`, with `[picture]` for world."""
+
+    rgb: np.ndarray
+    depth_m: np.ndarray
+    own_depth_m: np.ndarray
+    eye_position: np.ndarray
+    eye_rotation: np.ndarray
+    tan_half_fov: float
+
+
+class Errand(NamedTuple):
+    """The thing to lift is asked for by a name, which says nothing of its looks or place."""
+
+    names: np.ndarray
+    """`[world]`."""
+    show: Callable[[int], CloseUps]
+    """What came before that world's scene: the named thing alone, from one side after another."""
+    glance: Callable[[np.ndarray, np.ndarray], CloseUps]
+    """Turn the fovea of each of these worlds to that place in its support frame."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +66,7 @@ class Sight:
     """`[world, eye, 3, 3]`."""
     hand_position: np.ndarray
     hand_rotation: np.ndarray
-    cue_rgb: np.ndarray
-    """A picture of the thing to lift, `[world, row, column, 3]`. It may show nothing."""
-    cue_depth_m: np.ndarray
+    wanted: Cue | Errand
     floor_m: float = 0.04
     """How high the floor may seem, given how well the support frame is known."""
 

@@ -44,6 +44,8 @@ def step_dtype(spec: TaskSpec) -> np.dtype:
         ("utility", "f4"),
         ("duration_s", "f4"),
         ("score", "f4"),
+        ("frozen_tick", "u4"),
+        ("scored_tick", "u4"),
         ("step", "i4"),
         ("episode", "i4"),
         ("seed", "i8"),

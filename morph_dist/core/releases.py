@@ -1,5 +1,7 @@
 """The numbered, immutable bundles that the reviewer has passed."""
 
+import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,27 @@ from morph_dist.core.records import Weights
 from morph_dist.core.reviews import Evidence
 
 WEIGHTS = "weights.safetensors"
+ENCODER = "encoder.safetensors"
+RECORD = "review.json"
 RECENT = 5
+
+
+@dataclass(frozen=True)
+class Release:
+    number: int
+    weights: Weights
+    """Of control."""
+    encoder: Weights
+    """With its lineage. It is empty in a task without eyes."""
+    record: dict[str, Any]
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(**self.record["evidence"])
+
+
+def version_of(encoder: Weights) -> int:
+    return int(encoder["version"]) if encoder else 0
 
 
 class Releases:
@@ -30,27 +52,35 @@ class Releases:
         return max(self.kept(), default=None)
 
     def best(self) -> Evidence | None:
-        evidence = (Evidence(**record["evidence"]) for record in self._records().values())
-        return max(evidence, key=lambda each: each.rank, default=None)
+        """A rollback withdraws all that came before it from the comparison."""
+        records = self.records()
+        return Evidence(**records[_best(records)]["evidence"]) if records else None
 
-    def add(self, weights: Weights, review: dict[str, Any]) -> int:
+    def last_rollback(self) -> int | None:
+        return _last_rollback(self.records())
+
+    def add(self, weights: Weights, encoder: Weights, review: dict[str, Any]) -> int:
+        """One rename makes it appear, control and encoder together."""
         latest = self.latest()
         number = 0 if latest is None else latest + 1
-        with files.whole(self._path(number)) as draft:
+        with files.whole(self.path(number)) as draft:
             draft.mkdir()
-            (draft / WEIGHTS).write_bytes(safetensors.numpy.save(weights))
-            files.write_json(draft / "review.json", review)
+            digests = {}
+            for name, arrays in ((WEIGHTS, weights), (ENCODER, encoder)):
+                data = safetensors.numpy.save(arrays)
+                (draft / name).write_bytes(data)
+                digests[name] = hashlib.sha256(data).hexdigest()
+            files.write_record(draft / RECORD, review | {"sha256": digests})
         return number
 
     def prune(self) -> None:
         """Keep the best, the last five, the first of each encoder, and those that are pinned."""
         with self._undisturbed():
-            records = self._records()
-            best = max(records, key=lambda number: Evidence(**records[number]["evidence"]).rank)
+            records = self.records()
             firsts = {records[number]["encoder_version"]: number for number in reversed(records)}
-            keep = {best, *list(records)[-RECENT:], *firsts.values(), *self.pinned()}
-            for number in records.keys() - keep:
-                files.remove(self._path(number))
+            keep = {_best(records), _last_rollback(records), *list(records)[-RECENT:]}
+            for number in records.keys() - keep - {*firsts.values(), *self.pinned()}:
+                files.remove(self.path(number))
 
     def pin(self, number: int) -> None:
         self._find(number)
@@ -60,12 +90,22 @@ class Releases:
     def unpin(self, number: int) -> None:
         (self._pins / f"{self._find(number):06d}.json").unlink(missing_ok=True)
 
-    def load(self, number: int | None) -> tuple[int, Weights]:
+    def load(self, number: int | None) -> Release:
         """That release, or the latest."""
         number = self._find(number)
-        path = self._path(number) / WEIGHTS
-        with files.reading(path, "Choose another release with --release."):
-            return number, safetensors.numpy.load_file(path)
+        record = files.read_record(self.path(number) / RECORD)
+        parts = []
+        for name in (WEIGHTS, ENCODER):
+            path = self.path(number) / name
+            with files.reading(path, "Choose another release, or roll back to one."):
+                data = path.read_bytes()
+                if hashlib.sha256(data).hexdigest() != record["sha256"][name]:
+                    raise ValueError("its checksum is wrong")
+                parts.append(safetensors.numpy.load(data))
+        return Release(number, parts[0], parts[1], record)
+
+    def records(self) -> dict[int, dict[str, Any]]:
+        return {n: files.read_record(self.path(n) / RECORD) for n in self.kept()}
 
     def _find(self, number: int | None) -> int:
         kept = self.kept()
@@ -77,12 +117,19 @@ class Releases:
             )
         return kept[-1] if number is None else number
 
-    def _records(self) -> dict[int, dict[str, Any]]:
-        return {n: files.read_json(self._path(n) / "review.json") for n in self.kept()}
-
     def _undisturbed(self) -> filelock.FileLock:
         """So that a release is never pruned as it is being pinned."""
         return filelock.FileLock(self._folder / ".lock", timeout=60)
 
-    def _path(self, number: int) -> Path:
+    def path(self, number: int) -> Path:
         return self._folder / f"{number:06d}"
+
+
+def _last_rollback(records: dict[int, dict[str, Any]]) -> int | None:
+    return max((n for n, record in records.items() if record["kind"] == "rollback"), default=None)
+
+
+def _best(records: dict[int, dict[str, Any]]) -> int:
+    first = _last_rollback(records) or 0
+    standing = (number for number in records if number >= first)
+    return max(standing, key=lambda number: Evidence(**records[number]["evidence"]).rank)

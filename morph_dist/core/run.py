@@ -71,8 +71,8 @@ class Status:
 
 
 def plain(record: Any) -> dict[str, Any]:
-    """A dataclass as it will read back from JSON."""
-    return json.loads(json.dumps(dataclasses.asdict(record)))
+    """A dataclass as it will read back from JSON, which has null for what is not finite."""
+    return json.loads(json.dumps(dataclasses.asdict(record)), parse_constant=lambda name: None)
 
 
 class Run:
@@ -110,7 +110,7 @@ class Run:
             return Manifest(stored["task"], settings, stored["spec"])
 
     def write_manifest(self, manifest: Manifest) -> None:
-        files.write_json(self.folder / _MANIFEST, {"morph_format": FORMAT} | plain(manifest))
+        files.write_record(self.folder / _MANIFEST, {"morph_format": FORMAT} | plain(manifest))
 
     def vacate_if_unused(self) -> None:
         """After a first start that was refused, so that its settings do not bind the next."""
@@ -163,13 +163,13 @@ class Run:
         return max(files.numbered(self.folder / "reviews"), default=-1) + 1
 
     def review(self, number: int) -> dict[str, Any]:
-        return files.read_json(self._review_path(number))
+        return files.read_record(self._review_path(number))
 
     def reviews(self) -> list[dict[str, Any]]:
         return [self.review(number) for number in files.numbered(self.folder / "reviews")]
 
     def add_review(self, review: dict[str, Any]) -> None:
-        files.write_json(self._review_path(self.review_count()), review)
+        files.write_record(self._review_path(self.review_count()), review)
 
     def add_fault(self, dump: dict[str, Any]) -> None:
         number = max(files.numbered(self.folder / "faults"), default=-1) + 1

@@ -180,6 +180,28 @@ class MemorySettings:
 
 
 @dataclass(frozen=True)
+class EncoderSettings:
+    """When and how the encoder is improved, in tasks with eyes."""
+
+    patience: int = within(256, 8, 1e7)
+    """New identities between two looks at whether recognition is failing."""
+    tolerance: float = within(0.03, 0, 1)
+    """The share of retrievals that may fail before a candidate is trained. 1 freezes retrieval."""
+    ticket_tolerance: float = within(0.25, 0, 1)
+    """The same for the share of tickets that earn nothing. 1 freezes the decoder."""
+    updates: int = within(600, 1, 1e7)
+    """The budget of one candidate."""
+    updates_per_lesson: int = within(40, 1, 1e7)
+    """How many of them the learner makes before it goes back to control."""
+    migration: float = within(50.0, 0, 1e6)
+    """The weight of the migration loss. With 0 no map is fitted, and few candidates pass."""
+    replay: float = within(0.5, 0, 1)
+    """The share of a batch that is drawn from older identities."""
+    backfill: float = within(0.1, 0, 1)
+    """The share of older identities that is re-encoded after a promotion, worst first."""
+
+
+@dataclass(frozen=True)
 class RecoverySettings:
     """When a role counts as lost, and how long a run keeps trying."""
 
@@ -211,6 +233,7 @@ class Settings:
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
+    encoder: EncoderSettings = field(default_factory=EncoderSettings)
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
 
     @property

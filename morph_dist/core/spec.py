@@ -53,6 +53,8 @@ class TaskSpec:
     has_eyes: bool = False
     has_free_eye: bool = False
     """Commands steer the eye, as `motion.steer` says, so perception may ask for a look."""
+    has_errands: bool = False
+    """Things are asked for by name, so identity memory picks the target."""
     has_success: bool = False
 
     @property

@@ -1,6 +1,7 @@
 """TensorBoard: the curves, their layout, and videos."""
 
 import io
+import math
 import statistics
 import time
 from collections import defaultdict
@@ -14,7 +15,7 @@ from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
-from morph_dist.core.reviews import Review
+from morph_dist.core.reviews import Change, Review, Trial, Verdict
 from morph_dist.display.film import Gif
 
 LAYOUT = {
@@ -35,6 +36,13 @@ LAYOUT = {
     "Identity": {
         "How encounters end": ["identity/(merged|confirmed|paused)"],
         "Nats that a thing's own anchors earn on a ticket": ["identity/ticket_nats"],
+    },
+    "Encoder": {
+        "The failure, before and after": ["encoder/remedy_.*"],
+        "Old identities": ["encoder/(migrated|re_encoded|resonance)_.*"],
+        "Migration": ["encoder/(.*_residual|distortion)"],
+        "Old dynamics": ["encoder/(operators|decoder|residual_head)_.*"],
+        "Promoted": ["encoder/passed"],
     },
     "Losses": {
         "Critics": ["loss/critics"],
@@ -93,13 +101,23 @@ class Dashboard:
         for name, figure in figures.items():
             if figure is not None:
                 self._plot(f"review/{name}", figure, env_steps)
-        outcome = "Released" if verdict.passed else "Held back"
-        text = text_pb("review/verdict", f"{outcome}: {verdict.reason}")
-        self._record(env_steps, summary=text)
+        self._announce("review/verdict", verdict, env_steps)
         if gif:
             image = Summary.Image(height=gif.height, width=gif.width, encoded_image_string=gif.data)
             video = Summary(value=[Summary.Value(tag="review/episode", image=image)])
             self._record(env_steps, summary=video)
+
+    def add_trial(self, trial: Trial, verdict: Verdict, env_steps: int) -> None:
+        figures: dict[str, float] = {"passed": verdict.passed}
+        for name, figure in vars(trial).items():
+            if isinstance(figure, Change):
+                figures |= {f"{name}_before": figure.before, f"{name}_after": figure.after}
+            elif not isinstance(figure, str):
+                figures[name] = figure
+        for name, figure in figures.items():
+            if math.isfinite(figure):
+                self._plot(f"encoder/{name}", figure, env_steps)
+        self._announce("encoder/verdict", verdict, env_steps)
 
     def flush(self) -> None:
         """After a failure it may be called again."""
@@ -109,6 +127,10 @@ class Dashboard:
             file.write(self._pending.getvalue())
         self._written_bytes += self._pending.tell()
         self._pending = io.BytesIO()
+
+    def _announce(self, tag: str, verdict: Verdict, env_steps: int) -> None:
+        outcome = "Released" if verdict.passed else "Held back"
+        self._record(env_steps, summary=text_pb(tag, f"{outcome}: {verdict.reason}"))
 
     def _plot(self, tag: str, value: float, env_steps: int) -> None:
         self._record(env_steps, summary=Summary(value=[Summary.Value(tag=tag, simple_value=value)]))

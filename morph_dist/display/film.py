@@ -15,7 +15,7 @@ from morph_dist.control.networks import Networks
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Reading, Sight, Worlds
-from morph_dist.perception.perceiver import Perceiver
+from morph_dist.perception.perceiver import Perceiver, Recall
 from morph_dist.perception.tracking import EXTENT, HIDDEN_S, NUMBER, UNCERTAIN
 
 VIDEO_SUFFIXES = (".mp4", ".gif")
@@ -31,7 +31,9 @@ class Gif(NamedTuple):
     height: int
 
 
-def record(worlds: Worlds, networks: Networks, seed: int, path: Path, size: int) -> Episodes:
+def record(
+    worlds: Worlds, networks: Networks, seed: int, path: Path, size: int, recall: Recall | None
+) -> Episodes:
     """Write an episode to a video that runs in real time."""
     stride = _stride(worlds, MOST_FRAMES_PER_S)
     frame_s = stride * worlds.spec.decision_s
@@ -39,16 +41,16 @@ def record(worlds: Worlds, networks: Networks, seed: int, path: Path, size: int)
     timing: dict = {"duration": 1000 * frame_s, "loop": 0} if is_gif else {"fps": 1 / frame_s}
     with files.whole(path) as draft, imageio.get_writer(draft, **timing) as writer:
         frames = range(0, worlds.spec.max_decisions, stride)
-        return _film(worlds, networks, seed, size, frames, writer.append_data)
+        return _film(worlds, networks, seed, size, frames, writer.append_data, recall)
 
 
-def preview(worlds: Worlds, networks: Networks, seed: int) -> Gif | None:
+def preview(worlds: Worlds, networks: Networks, seed: int, recall: Recall | None) -> Gif | None:
     """A small film of an episode's start, or None where the task cannot be filmed."""
     stride = _stride(worlds, PREVIEW_FRAMES_PER_S)
     frames: list[np.ndarray] = []
     wanted = range(0, stride * PREVIEW_FRAMES, stride)
     try:
-        _film(worlds, networks, seed, PREVIEW_PIXELS, wanted, frames.append)
+        _film(worlds, networks, seed, PREVIEW_PIXELS, wanted, frames.append, recall)
     except MorphError:
         return None
     first, *rest = (Image.fromarray(frame) for frame in frames)
@@ -69,6 +71,7 @@ def _film(
     size: int,
     decisions: range,
     keep: Callable[[np.ndarray], None],
+    recall: Recall | None,
 ) -> Episodes:
     def watch(decision: int, agent: Agent, reading: Reading) -> None:
         if decision in decisions:
@@ -81,7 +84,7 @@ def _film(
                 )
             keep(np.hstack(panels))
 
-    return play(worlds, networks, np.array([seed]), watch)
+    return play(worlds, networks, np.array([seed]), watch, recall)
 
 
 def _eye(sight: Sight, eye: int, perceiver: Perceiver, size: int) -> np.ndarray:

@@ -17,11 +17,13 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Level, State, Store
 from morph_dist.core.records import Chunk, Digest, Span, Weights, step_dtype
 from morph_dist.core.seeds import Stream, generator
-from morph_dist.core.settings import LearnerSettings
+from morph_dist.core.settings import EncoderSettings, LearnerSettings
 from morph_dist.learner import hardware, losses
 from morph_dist.learner.batches import Transitions, tensor, trajectories, transitions
+from morph_dist.learner.candidate import Candidate
 from morph_dist.learner.feed import Feed, Round
 from morph_dist.learner.goal_ring import GoalRing
+from morph_dist.perception.solids.dossier import Study
 
 FIRST_TEMPERATURE = 0.01
 MODEL_GRADIENT_NORM = 10.0
@@ -39,6 +41,8 @@ class Lesson:
     """Of all shards together, once the lesson was over."""
     samples: dict[str, list[float]]
     """Values for the dashboard, by tag."""
+    encoder: Weights | None = None
+    """A candidate whose training has just ended."""
 
     @property
     def candidate(self) -> Weights:
@@ -56,12 +60,15 @@ class Learner:
         settings: LearnerSettings,
         span: Span,
         seed: int,
+        encoder_settings: EncoderSettings,
     ) -> None:
         """`store` is the embedded one, if there is one."""
         self._device = torch.device(settings.device)
         self.networks = networks.to(self._device)
         self.store = store
         self._settings = settings
+        self._encoder_settings = encoder_settings
+        self._candidate: Candidate | None = None
         self._span = span
         self._random = generator(seed, Stream.LEARNER)
         self._dtype = step_dtype(networks.spec)
@@ -109,15 +116,25 @@ class Learner:
         return {"compiled": self.compiled, "bf16": self.bf16}
 
     def train(
-        self, chunks: Sequence[Chunk | Digest], rounds: int, shards: Sequence[Store] = ()
+        self,
+        chunks: Sequence[Chunk | Digest],
+        rounds: int,
+        shards: Sequence[Store] = (),
+        study: tuple[Weights, Study] | None = None,
     ) -> Lesson:
-        """Take in the chunks, then train for as many of the rounds as replay can serve."""
+        """Take in the chunks, then train for as many of the rounds as replay can serve.
+
+        A `study` opens a candidate of the encoder that comes with it, and each lesson advances it.
+        """
+        if study:
+            self._candidate = Candidate(*study, self._encoder_settings)
         feed = Feed([self.store] if self.store else shards, self._settings, self._random)
         with threads(self._settings.threads):
             for chunk in chunks:
                 self._take_in(chunk)
             for sequences in feed.rounds(rounds, is_remote=not self.store):
                 self._round(sequences)
+            encoder = self._train_candidate()
         weights = self.networks.weights()
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise MorphError(
@@ -126,7 +143,8 @@ class Learner:
             )
         samples = {tag: torch.stack(values).tolist() for tag, values in self._figures.items()}
         self._figures.clear()
-        return Lesson(weights, to_arrays(self._averaged.state_dict()), feed.level(), samples)
+        averaged = to_arrays(self._averaged.state_dict())
+        return Lesson(weights, averaged, feed.level(), samples, encoder)
 
     def state(self) -> State:
         """All but the store."""
@@ -155,6 +173,15 @@ class Learner:
         self.goal_ring.restore(state["goal_ring"])
         self._random.bit_generator.state = state["random"]
 
+    def return_to(self, weights: Weights) -> None:
+        """Go on from a release's weights. Replay and the count of updates stay."""
+        networks = self.networks
+        networks.adopt(weights | {"version": networks.weights()["version"]})
+        for name, target in [*self.targets.named_children(), *self._averaged.items()]:
+            target.load_state_dict(networks.get_submodule(name).state_dict())
+        for optimiser in self._optimisers.values():
+            optimiser.state.clear()
+
     def close(self) -> None:
         """There is nothing to release."""
 
@@ -165,6 +192,13 @@ class Learner:
             chunk = chunk.digest(self.networks.settings.window)
         self.networks.normaliser.update(chunk)
         self.goal_ring.offer(chunk)
+
+    def _train_candidate(self) -> Weights | None:
+        if self._candidate is None:
+            return None
+        if encoder := self._candidate.train(self._encoder_settings.updates_per_lesson):
+            self._candidate = None
+        return encoder
 
     def _round(self, sequences: Round) -> None:
         networks, targets, settings = self.networks, self.targets, self._settings

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from morph_dist.control.threads import threads
-from morph_dist.core.journal import Entry
+from morph_dist.core.journal import Entry, News
 from morph_dist.core.settings import MemorySettings
+from morph_dist.memory.backfill import backfill
+from morph_dist.memory.casework import dossier
+from morph_dist.memory.chores import Admit, Chore, Inspect, Refresh, Report
 from morph_dist.perception.memory import Memory
-from morph_dist.perception.perceiver import ENCODER_VERSION
-from morph_dist.perception.solids.inquiry import UNKNOWN, Inquiry, Sighting
+from morph_dist.perception.solids.inquiry import UNKNOWN, WHEN_SHOWN, Inquiry, Rigour, Sighting
 from morph_dist.perception.solids.shapes import Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate
 
@@ -19,23 +22,23 @@ ANCHOR_SPACING_RAD = math.radians(20)
 
 
 class Owner:
-    """Its entries count only once they are in the journal, from which a new owner starts."""
+    """Its changes count only once they are in the journal, from which a new owner starts."""
 
     def __init__(self, substrate: Substrate, settings: MemorySettings) -> None:
         self._substrate = substrate
         self._settings = settings
-        self.memory = Memory(substrate.encoder.key_size)
+        self.memory = Memory(substrate.lineage)
         self._shapes = Shapes(self.memory)
 
-    def restore(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            self.memory.apply(entry)
+    def hear(self, news: News) -> None:
+        """A new owner is told the whole journal. One that has written it needs only the encoder."""
+        if news.start != self.memory.position:
+            raise RuntimeError(f"memory has {self.memory.position} of {news.start} entries")
+        self._substrate.adopt(news.encoder)
+        self.memory.extend(news.entries)
 
     @threads(1)
-    def admit(self, sightings: Sequence[Sighting], position: int) -> list[Entry]:
-        """The entries that follow the journal's first `position`."""
-        if position != self.memory.position:
-            raise RuntimeError(f"memory has {self.memory.position} of {position} entries")
+    def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
         entries = []
         for sighting in sightings:
             checked = self.check(sighting)
@@ -43,6 +46,22 @@ class Owner:
                 self.memory.apply(entry)
                 entries.append(entry)
         return entries
+
+    @threads(1)
+    def work(self, news: News, chore: Chore) -> Report:
+        self.hear(news)
+        memory, substrate = self.memory, self._substrate
+        match chore:
+            case Admit(sightings):
+                return Report(self.admit(sightings))
+            case Inspect(first_recent, settings):
+                return Report(
+                    [], dossier=dossier(memory, substrate.lineage, first_recent, settings)
+                )
+            case Refresh(share, start):
+                changes, resume_at = backfill(memory, substrate, share, start)
+                memory.extend(changes)
+                return Report(changes, resume_at=resume_at)
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -52,18 +71,34 @@ class Owner:
         if sighting.identity != UNKNOWN or sighting.position == self.memory.position:
             return sighting
         first, *later = views_of(sighting.trace)
-        inquiry = Inquiry(self._substrate, self._shapes, self._settings.vigilance, first)
+        was_shown = sighting.name is not None
+        rigour = WHEN_SHOWN if was_shown else Rigour.in_passing(self._settings.vigilance)
+        inquiry = Inquiry(self._substrate, self._shapes, rigour, first)
         for view in later:
             inquiry.commit(view.frame, view.moment - 1)
             inquiry.study(view, inquiry.settle(view))
-        return inquiry.conclude() if inquiry.belief.hypotheses else sighting
+        if not inquiry.belief.hypotheses:
+            return sighting
+        relived = inquiry.conclude()
+        return relived and replace(relived, name=sighting.name)
 
     def _entry(self, sighting: Sighting) -> Entry | None:
-        """A known identity takes only anchors from sides that it lacks."""
-        if sighting.identity == UNKNOWN:
-            if len(self.memory) >= self._settings.identities:
+        """Keys are made here, since the encoder may have changed since the sighting."""
+        identity, trace = sighting.identity, sighting.trace
+        if identity != UNKNOWN:
+            trace = trace[self._new_sides(sighting)]
+            if not len(trace) and (sighting.name is None or sighting.name in self.memory.named):
                 return None
-            return Entry(self.memory.next_identity, sighting.trace, ENCODER_VERSION)
+        elif len(self.memory) < self._settings.identities:
+            identity = self.memory.next_identity
+        else:
+            return None
+        if len(trace):
+            trace = replace(trace, key=self._substrate.keys(trace.image))
+        return Entry(identity, trace, self._substrate.lineage.version, name=sighting.name)
+
+    def _new_sides(self, sighting: Sighting) -> list[int]:
+        """A known identity takes only anchors from sides that it lacks."""
         viewpoints = list(self._shapes[self.memory.resolve(sighting.identity)].viewpoints)
         wanted = []
         for at, view in enumerate(views_of(sighting.trace)):
@@ -71,4 +106,4 @@ class Owner:
             if is_new and len(viewpoints) < MOST_ANCHORS:
                 viewpoints.append(view.viewpoint)
                 wanted.append(at)
-        return Entry(sighting.identity, sighting.trace[wanted], ENCODER_VERSION) if wanted else None
+        return wanted

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from morph_dist.core.motion import kernel
+from morph_dist.core.protocols import CloseUps, Sight
 
 # Columns of a point or a group. A group holds the means over its points.
 X, Y, Z, RED, GREEN, CUED, EXTENT, PIXELS = range(8)
@@ -16,6 +17,9 @@ COLUMNS = 8
 POINT_COLUMNS = 6
 # What a pixel shows, where that is not a track's slot.
 NOTHING, UNSEEN, UNTRACKED = -1, -2, -3
+
+EVERYTHING = np.array([-1.0, -1.0, 1.0])
+"""A cue from which every point stands out."""
 
 MAX_GROUPS = 32
 RANGE_M = 3.0
@@ -58,7 +62,8 @@ def segment(
     """Fill `points`, `labels` and `point_at` from one world's eyes. Gives the number of points.
 
     The body, the floor and far things give no points. Each connected surface gets its own label.
-    The cue showed its object alone, so what has the cue's colour never joins what has not.
+    `cue` is a chromaticity, and whether the CUED points are those that have it or those that stand
+    out from it. They never join the others.
     """
     eyes, size, _ = depth_m.shape
     pitch = 2 * tan_half_fov / size
@@ -85,7 +90,7 @@ def segment(
                 points[count, RED] = red / total
                 points[count, GREEN] = green / total
                 unlike = (red / total - cue[0]) ** 2 + (green / total - cue[1]) ** 2
-                points[count, CUED] = unlike < SAME_LOOK**2
+                points[count, CUED] = (unlike < SAME_LOOK**2) != (cue[2] > 0)
                 point_at[eye, row, column] = labels[count] = count
                 left = point_at[eye, row, column - 1] if column else NOTHING
                 above = point_at[eye, row - 1, column] if row else NOTHING
@@ -103,6 +108,19 @@ def segment(
     for point in range(count):
         labels[point] = labels[labels[point]]
     return count
+
+
+def points_of(
+    pictures: Sight | CloseUps, at: int, floor_m: float, cue: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What `segment` finds in one world or close-up: points, labels and each pixel's point."""
+    depth_m = pictures.depth_m[at]
+    points, labels = np.empty((depth_m.size, POINT_COLUMNS)), np.empty(depth_m.size, np.int64)
+    point_at = np.empty(depth_m.shape, np.int64)
+    images = pictures.rgb[at], depth_m, pictures.own_depth_m[at]
+    eyes = pictures.eye_position[at], pictures.eye_rotation[at], pictures.tan_half_fov
+    count = segment(*images, *eyes, floor_m, cue, points, labels, point_at)
+    return points[:count], labels[:count], point_at
 
 
 @kernel

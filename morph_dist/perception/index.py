@@ -43,6 +43,10 @@ class Index:
         with one_thread():
             return self._index.search(keys, count)
 
+    def keys(self, numbers: np.ndarray) -> np.ndarray:
+        with one_thread():
+            return self._index.reconstruct_batch(numbers)
+
     def _empty_cells(self) -> faiss.IndexIVFFlat:
         """Their centres are a sample of the keys. k-means would hold an `add` up for seconds."""
         count = min(len(self), _CELLS_PER_ROOT * math.isqrt(len(self)))

@@ -1,12 +1,13 @@
 """Sight in, the features of the cued object out."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
-from morph_dist.core.protocols import Sight
+from morph_dist.core.protocols import Cue, Sight
 from morph_dist.core.spec import Sense, TaskSpec
-from morph_dist.perception.grouping import CUED, EXTENT, GREEN, RED
+from morph_dist.perception.grouping import CUED, EVERYTHING, EXTENT, GREEN, RED, points_of
 from morph_dist.perception.tracking import (
     HIDDEN_S,
     MAX_TRACKS,
@@ -16,12 +17,15 @@ from morph_dist.perception.tracking import (
     track_worlds,
 )
 
-ENCODER_VERSION = 0
 TARGET_SENSE = Sense("target", 29, relations=6, latency_s=0.01)
 NO_TARGET = -1
 LOYALTY = 0.02
 """How much better another track must match the cue to take the target slot."""
 FINE_PER_M = 15.0
+
+Recall = Callable[[Sight, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+"""From a sight, its tracks, its cues and the fresh worlds, to how unlike the wanted thing each
+track is, `[world, slot]`."""
 
 
 def with_perception(spec: TaskSpec) -> TaskSpec:
@@ -30,16 +34,18 @@ def with_perception(spec: TaskSpec) -> TaskSpec:
 
 
 class Perceiver:
-    """Keeps the tracks of a batch of worlds, and which of them the cue picks."""
+    """Keeps the tracks of a batch of worlds, and which of them the cue or memory picks."""
 
-    def __init__(self, worlds: int, decision_s: float) -> None:
+    def __init__(self, worlds: int, decision_s: float, recall: Recall | None = None) -> None:
+        """Without `recall`, all the things that an errand might mean are as good as each other."""
+        self._recall = recall
         self._decision_s = decision_s
         self.tracks = np.zeros((worlds, MAX_TRACKS, TRACK_COLUMNS))
         self.targets = np.full(worlds, NO_TARGET)
         self.owners: np.ndarray = np.zeros(0, np.int8)
         """For the last frame, the slot that each pixel belongs to, `[world, eye, row, column]`."""
         self._births = np.zeros(worlds, np.int64)
-        self._cue = np.zeros((worlds, 2))
+        self._cue = np.zeros((worlds, 3))
 
     def see(self, sight: Sight, fresh: np.ndarray) -> np.ndarray:
         """Take one frame, in which the `fresh` worlds start episodes. Gives `[world, feature]`."""
@@ -47,7 +53,7 @@ class Perceiver:
             self.tracks[fresh] = 0
             self.targets[fresh] = NO_TARGET
             self._births[fresh] = 0
-            self._cue[fresh] = _appearance(sight.cue_rgb[fresh], sight.cue_depth_m[fresh])
+            self._cue[fresh] = [_cue(sight, world) for world in np.flatnonzero(fresh).tolist()]
         self.owners = np.empty(sight.depth_m.shape, np.int8)
         track_worlds(
             sight.rgb,
@@ -64,7 +70,7 @@ class Perceiver:
             self.targets,
             self.owners,
         )
-        self._pick_targets()
+        self._pick_targets(self._mismatch(sight, fresh))
         return self._features(sight)
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -72,8 +78,14 @@ class Perceiver:
         arrays = {"tracks": self.tracks, "targets": self.targets}
         return arrays | {"births": self._births, "cue": self._cue}
 
-    def _pick_targets(self) -> None:
-        mismatch = np.linalg.norm(self.tracks[..., [RED, GREEN]] - self._cue[:, None], axis=2)
+    def _mismatch(self, sight: Sight, fresh: np.ndarray) -> np.ndarray:
+        if isinstance(sight.wanted, Cue):
+            return np.linalg.norm(self.tracks[..., [RED, GREEN]] - self._cue[:, None, :2], axis=2)
+        if self._recall:
+            return self._recall(sight, self.tracks, self._cue, fresh)
+        return np.zeros(self.tracks.shape[:2])
+
+    def _pick_targets(self, mismatch: np.ndarray) -> None:
         mismatch[(self.tracks[..., NUMBER] == 0) | (self.tracks[..., CUED] == 0)] = np.inf
         mismatch -= LOYALTY * (np.arange(MAX_TRACKS) == self.targets[:, None])
         self.targets[:] = np.where(mismatch.min(1) < np.inf, mismatch.argmin(1), NO_TARGET)
@@ -101,8 +113,12 @@ class Perceiver:
         return np.where(known, np.concatenate(features, axis=1, dtype=np.float32), 0)
 
 
-def _appearance(rgb: np.ndarray, depth_m: np.ndarray) -> np.ndarray:
-    """The chromaticity `[world, 2]` of whatever a cue image shows. Nothing is like a blank one."""
-    total = (rgb * np.isfinite(depth_m)[..., None]).sum((1, 2))
-    light = total.sum(1, keepdims=True)
-    return np.where(light > 0, total[:, :2] / light.clip(min=1), -1.0)
+def _cue(sight: Sight, world: int) -> np.ndarray:
+    """What has the cue image's colour, or on an errand what stands out from the commonest one."""
+    if isinstance(sight.wanted, Cue):
+        rgb, depth_m = (part[world] for part in sight.wanted)
+        total = rgb[np.isfinite(depth_m)].sum(0)
+        # No colour is like a blank image.
+        return np.append(total[:2] / total.sum() if total.any() else (-1.0, -1.0), 0)
+    points = points_of(sight, world, sight.floor_m, EVERYTHING)[0]
+    return np.append(np.median(points[:, [RED, GREEN]], 0), 1) if len(points) else EVERYTHING

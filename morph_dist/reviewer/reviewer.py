@@ -6,11 +6,18 @@ import numpy as np
 
 from morph_dist.control.episodes import play
 from morph_dist.control.networks import Networks
+from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.records import Weights
+from morph_dist.core.releases import Release
 from morph_dist.core.reviews import Evidence, Review
-from morph_dist.core.settings import ReviewerSettings
+from morph_dist.core.settings import MemorySettings, ReviewerSettings
 from morph_dist.display.film import Gif, preview
+from morph_dist.perception.perceiver import Recall
+from morph_dist.perception.solids.dossier import Anchors, Failure
+from morph_dist.perception.solids.seeker import overlay
+from morph_dist.reviewer.gate import judge_encoder
+from morph_dist.reviewer.trial import measure
 from morph_dist.reviewer.verdict import judge
 
 
@@ -30,6 +37,7 @@ class Reviewer:
         networks: Networks,
         seeds: np.ndarray,
         settings: ReviewerSettings,
+        memory_settings: MemorySettings,
     ) -> None:
         """`stage` is a single world, for filming."""
         self._worlds = worlds
@@ -37,21 +45,43 @@ class Reviewer:
         self._networks = networks
         self._seeds = seeds
         self._settings = settings
+        self._memory_settings = memory_settings
 
-    def review(self, candidate: Weights, best: Evidence | None, film: bool) -> Finding:
-        self._networks.adopt(candidate)
-        episodes = play(self._worlds, self._networks, self._seeds)
+    def review(
+        self, candidate: Weights, encoder: Weights, best: Evidence | None, film: bool
+    ) -> Finding:
+        evidence, recall = self._play(candidate, encoder), self._recall(encoder)
+        gif = preview(self._stage, self._networks, self._seeds[0], recall) if film else None
+        return Finding(Review(evidence, best, judge(evidence, best, self._settings)), gif)
+
+    @threads(1)
+    def review_encoder(
+        self, candidate: Weights, release: Release, anchors: Anchors, failure: Failure
+    ) -> Finding:
+        """The latest `release` has the encoder to beat, and the policy that must still work."""
+        trial = measure(release.encoder, candidate, anchors, failure)
+        evidence, verdict = release.evidence, judge_encoder(trial)
+        if verdict.passed and self._networks.spec.has_errands:
+            evidence = self._play(release.weights, candidate)
+            verdict = judge_encoder(trial, judge(evidence, release.evidence, self._settings))
+        return Finding(Review(evidence, release.evidence, verdict, trial), None)
+
+    def close(self) -> None:
+        self._worlds.close()
+        self._stage.close()
+
+    def _play(self, weights: Weights, encoder: Weights) -> Evidence:
+        self._networks.adopt(weights)
+        episodes = play(self._worlds, self._networks, self._seeds, recall=self._recall(encoder))
         has_success = self._networks.spec.has_success
-        evidence = Evidence(
+        return Evidence(
             episodes=len(self._seeds),
             mean_return=float(episodes.returns.mean()),
             success_rate=float(episodes.successes.mean()) if has_success else None,
             predicted_value=float(episodes.predicted_values.mean()),
             real_value=float(episodes.real_values.mean()),
         )
-        gif = preview(self._stage, self._networks, self._seeds[0]) if film else None
-        return Finding(Review(evidence, best, judge(evidence, best, self._settings)), gif)
 
-    def close(self) -> None:
-        self._worlds.close()
-        self._stage.close()
+    def _recall(self, encoder: Weights) -> Recall | None:
+        """Memory starts empty, so that every review meets the same one."""
+        return overlay(self._networks.spec, self._memory_settings, encoder)

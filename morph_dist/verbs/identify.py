@@ -46,12 +46,13 @@ def _recognise(
     encounters: list["np.ndarray"], album: "Album | None"
 ) -> tuple[list[int | None], dict[str, Any]]:
     from morph_dist.control.threads import threads
+    from morph_dist.perception.lineage import Lineage
     from morph_dist.perception.memory import Memory
     from morph_dist.perception.photos.recognition import recognise
     from morph_dist.perception.photos.senses import senses
 
     with threads(1), album.claimed() if album else contextlib.nullcontext() as journal:
-        memory = Memory(sum(senses().key_sizes), journal.read() if journal else ())
+        memory = Memory(Lineage(sum(senses().key_sizes)), journal.read() if journal else ())
         issued = memory.next_identity
         identities, entries = recognise(encounters, memory)
         if journal and entries:

@@ -5,19 +5,22 @@ import math
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.records import Weights
+from morph_dist.core.releases import Release
 from morph_dist.core.run import Manifest, Run
 from morph_dist.core.seeds import Purpose, episode_seed, episode_seeds
 from morph_dist.core.settings import check_range
-from morph_dist.core.spec import SPLITS, Split
+from morph_dist.core.spec import SPLITS, Split, TaskSpec
 
 if TYPE_CHECKING:
     from morph_dist.control.networks import Networks
+    from morph_dist.perception.perceiver import Recall
 
+Switch = Literal["on", "off"]
 MOST_EPISODES = 1_000_000
 _Z = statistics.NormalDist().inv_cdf(0.975)
 
@@ -29,22 +32,26 @@ def evaluate(
     seed: int = 0,
     release: int | None = None,
     split: Split = "train",
+    memory: Switch = "on",
 ) -> dict[str, Any]:
     """Play a release, by default the latest, on episodes that training and reviews never see."""
     check_range("episodes", episodes, 1, MOST_EPISODES)
     check_range("seed", seed, 0, 2**32 - 1)
     folder = Run(run)
     manifest = folder.manifest()
-    release, weights = folder.releases.load(release)
+    if memory not in get_args(Switch):
+        raise MorphError(f"memory is {memory!r}. Give on or off.")
+    loaded = folder.releases.load(release)
 
     from morph_dist.control.episodes import MOST_WORLDS, play
 
-    with _stage(manifest, weights, min(episodes, MOST_WORLDS), split) as (worlds, networks):
-        played = play(worlds, networks, episode_seeds(Purpose.EVAL, seed, episodes))
+    with _stage(manifest, loaded.weights, min(episodes, MOST_WORLDS), split) as (worlds, networks):
+        recall = _recall(folder, loaded, networks.spec) if memory == "on" else None
+        played = play(worlds, networks, episode_seeds(Purpose.EVAL, seed, episodes), recall=recall)
     successes = int(played.successes.sum())
     defined = networks.spec.has_success
     return {
-        "release": release,
+        "release": loaded.number,
         "split": split,
         "episodes": episodes,
         "mean_return": float(played.returns.mean()),
@@ -72,10 +79,11 @@ def replay(
     check_range("size", size, 32, 2048)
     folder, path = Run(run), Path(video).expanduser()
     manifest = folder.manifest()
-    if not checkpoint:
-        release, weights = folder.releases.load(release)
-    elif release is not None:
+    if checkpoint and release is not None:
         raise MorphError("Give --release or --checkpoint, not both.")
+    loaded = folder.releases.load(release)
+    if not checkpoint:
+        weights = loaded.weights
     elif latest := folder.checkpoints.latest():
         weights = latest.weights
     else:
@@ -88,10 +96,13 @@ def replay(
     with _stage(manifest, weights, 1, split) as (worlds, networks):
         # Video encoders work in blocks of 16 pixels, and an eye's panel is half the size.
         size -= size % 32
-        played = record(worlds, networks, episode_seed(Purpose.EVAL, seed, episode), path, size)
+        recall = _recall(folder, loaded, networks.spec)
+        played = record(
+            worlds, networks, episode_seed(Purpose.EVAL, seed, episode), path, size, recall
+        )
     return {
         "video": str(path),
-        "release": release,
+        "release": None if checkpoint else loaded.number,
         "decisions": int(played.decisions[0]),
         "return": float(played.returns[0]),
         "success": bool(played.successes[0]) if networks.spec.has_success else None,
@@ -103,6 +114,16 @@ def wilson_interval(successes: int, trials: int) -> list[float]:
     centre = (successes + _Z**2 / 2) / (trials + _Z**2)
     half = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
     return [centre - half if successes else 0.0, centre + half if successes < trials else 1.0]
+
+
+def _recall(folder: Run, release: Release, spec: TaskSpec) -> "Recall | None":
+    """Memory as it was at the release."""
+    from morph_dist.perception.solids.seeker import overlay
+
+    if not spec.has_errands:
+        return None
+    journal = folder.journal().read()[: release.record["journal_position"]]
+    return overlay(spec, folder.manifest().settings.memory, release.encoder, journal)
 
 
 @contextlib.contextmanager

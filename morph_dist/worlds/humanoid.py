@@ -5,10 +5,12 @@ import math
 import numpy as np
 from mujoco.batch import Batch
 
+from morph_dist.core.protocols import CloseUps
 from morph_dist.core.spec import Sense
-from morph_dist.worlds.raycast import Geoms, Images, render
+from morph_dist.worlds.raycast import Geoms, Images, look_at, render
 
 EYE_PIXELS = 32
+FOVEA_TAN_HALF_FOV = 0.125
 
 
 class Humanoid:
@@ -96,3 +98,20 @@ class Humanoid:
             self.tan_half_fov,
             EYE_PIXELS,
         )
+
+    def glance(self, geoms: Geoms, worlds: np.ndarray, places: np.ndarray) -> CloseUps:
+        """The first eye's fovea, turned to `places` in the support frame. It turns in no time."""
+        origin = self.support()[worlds]
+        eyes = self._batch.cam_xpos[worlds, :1]
+        drawn = (geoms.of(worlds), self._own_geoms, self._other_geoms)
+        pictures = close_ups(*drawn, eyes[:, 0], places + origin[:, 0])
+        return pictures._replace(eye_position=eyes - origin)
+
+
+def close_ups(
+    geoms: Geoms, own: np.ndarray, others: np.ndarray, eyes: np.ndarray, places: np.ndarray
+) -> CloseUps:
+    """One picture of each world in `geoms`, by a fovea at `eyes` that faces `places`."""
+    rotation = look_at(eyes, places)[:, None]
+    images = render(geoms, own, others, eyes[:, None], rotation, FOVEA_TAN_HALF_FOV, EYE_PIXELS)
+    return CloseUps(*images, eyes[:, None], rotation, FOVEA_TAN_HALF_FOV)

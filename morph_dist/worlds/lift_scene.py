@@ -45,11 +45,11 @@ def draw_scene(seed: int, split: Split) -> Scene:
         radius_m = RADIUS_M[int(beyond_m > 0)] + beyond_m
         within_band = random.uniform(TRAIN_SHARE_OF_BAND, 1)
     hue = (random.integers(HUE_BANDS) + within_band) / HUE_BANDS
-    colour = _paint(hue, random)
+    colour = paint(hue, random)
     distractor_m = random.uniform(DISTRACTOR_LOW_M, DISTRACTOR_HIGH_M)
     other_hue = (hue + random.uniform(DISTRACTOR_HUE_GAP, 1 - DISTRACTOR_HUE_GAP)) % 1
-    return Scene(top_m, radius_m, colour, distractor_m, _paint(other_hue, random))
+    return Scene(top_m, radius_m, colour, distractor_m, paint(other_hue, random))
 
 
-def _paint(hue: float, random: np.random.Generator) -> tuple[float, float, float]:
+def paint(hue: float, random: np.random.Generator) -> tuple[float, float, float]:
     return colorsys.hsv_to_rgb(hue, random.uniform(0.65, 1), random.uniform(0.7, 1))

@@ -24,6 +24,9 @@ class Geoms(NamedTuple):
     """Row-major, `[world, geom, 9]`."""
     colour: np.ndarray
 
+    def of(self, worlds: np.ndarray) -> "Geoms":
+        return Geoms(self.kind, *(field[worlds] for field in self[1:]))
+
 
 class Images(NamedTuple):
     """`[world, camera, row, column]`."""
@@ -63,11 +66,11 @@ def render(
 
 
 def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The rotation of an upright camera at `eye` that faces `target`."""
-    back = (eye - target) / np.linalg.norm(eye - target)
+    """The rotation of an upright camera at `eye` that faces `target`. Leading axes stay."""
+    back = (eye - target) / np.linalg.norm(eye - target, axis=-1, keepdims=True)
     right = np.cross([0.0, 0.0, 1.0], back)
-    right /= np.linalg.norm(right)
-    return np.stack([right, np.cross(back, right), back], axis=1)
+    right /= np.linalg.norm(right, axis=-1, keepdims=True)
+    return np.stack([right, np.cross(back, right), back], axis=-1)
 
 
 @kernel

@@ -7,7 +7,7 @@ import numpy as np
 
 from morph_dist.core.arrays import ArrayState
 from morph_dist.core.motion import FIXATION_M, steer
-from morph_dist.core.protocols import Outcome, Reading, Sight
+from morph_dist.core.protocols import Cue, Outcome, Reading, Sight
 from morph_dist.core.spec import SPLITS, Sense, Split, TaskSpec, UtilityChannel
 from morph_dist.worlds.onlooker import photograph
 from morph_dist.worlds.raycast import Geoms, look_at, render
@@ -107,8 +107,7 @@ class TabletopWorlds(ArrayState):
             rotation,
             hand_position=np.zeros((self.count, 2, 3)),
             hand_rotation=np.zeros((self.count, 2, 3, 3)),
-            cue_rgb=np.zeros((self.count, 1, 1, 3), np.uint8),
-            cue_depth_m=np.full((self.count, 1, 1), np.inf),
+            wanted=Cue(np.zeros((self.count, 1, 1, 3)), np.full((self.count, 1, 1), np.inf)),
             floor_m=0.002,
         )
         distance_m = np.linalg.norm(position - FIXATION_M, axis=2)

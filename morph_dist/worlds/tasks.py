@@ -12,12 +12,14 @@ import mujoco
 from morph_dist.core.errors import MorphError, suggestion
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.spec import Split
+from morph_dist.worlds.fetch import FetchWorlds
 from morph_dist.worlds.gym import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 from morph_dist.worlds.tabletop import TabletopWorlds
 
 BUILT_IN: dict[str, Callable[[int, Split], Worlds]] = {
     "lift": LiftWorlds,
+    "fetch": FetchWorlds,
     "tabletop": TabletopWorlds,
 }
 

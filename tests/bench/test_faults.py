@@ -4,7 +4,8 @@ from collections import Counter
 import pytest
 
 import morph_dist
-from morph_dist.bench import census, faults
+from morph_dist.bench import faults
+from morph_dist.cluster import census
 from morph_dist.core.run import Run
 from morph_dist.replay.strips import Gate
 from tests.parts import train_small

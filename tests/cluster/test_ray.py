@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 import morph_dist
-from morph_dist.bench import census
+from morph_dist.cluster import census
 from morph_dist.core.run import Run
 from tests.cluster.live import assert_all_end, command, status_when, training
 from tests.parts import ROOT, train_small

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import morph_dist
-from morph_dist.bench import census
+from morph_dist.cluster import census
 from morph_dist.cluster.pool import SerialPool
 from morph_dist.core.records import Controller
 from morph_dist.core.run import Run

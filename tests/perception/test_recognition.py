@@ -90,11 +90,11 @@ def test_rule_1_staring_earns_nothing(stage, random):
     visit(stage, [2], random)
     watch(stage, [Guest(2, 0, 0, 1), Guest(3, 0.17, 0, 0)], lambda: np.zeros(3), random, looks=2)
     inquiries = [pursuit.inquiry for pursuit in stage.recogniser.scenes[0].pursuits]
-    before = [(each.answer(), len(each.keys)) for each in inquiries]
+    before = [(each.answer(), len(each)) for each in inquiries]
     for _ in range(9):
         stage.recogniser.commit(np.zeros((1, 3)))
         stage.see(is_fresh=False)
-    assert [(each.answer(), len(each.keys)) for each in inquiries] == before
+    assert [(each.answer(), len(each)) for each in inquiries] == before
     assert any(each.belief.hypotheses for each in inquiries)
     assert [each.conclude() for each in inquiries] == [None, None]
 

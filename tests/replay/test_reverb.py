@@ -8,7 +8,7 @@ import pytest
 
 import morph_dist
 from morph_dist import MorphError
-from morph_dist.bench import census
+from morph_dist.cluster import census
 from morph_dist.core.records import step_dtype
 from morph_dist.core.run import Run
 from tests.parts import ROOT, SMALL, spec_of, train_small

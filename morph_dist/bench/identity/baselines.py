@@ -11,7 +11,6 @@ from torch.nn import functional
 from morph_dist.bench.identity.stream import Appearance, Verdict, score
 from morph_dist.core.journal import Entry
 from morph_dist.perception.memory import Memory
-from morph_dist.perception.perceiver import ENCODER_VERSION
 from morph_dist.perception.solids.proposals import propose
 from morph_dist.perception.solids.shapes import Shape, Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate
@@ -93,7 +92,7 @@ def cluster_and_contrast(appearances: Sequence[Appearance]) -> list[Verdict]:
 def _believe_fits(
     substrate: Substrate, appearances: Sequence[Appearance], vigilance: float
 ) -> list[Verdict]:
-    memory = Memory(substrate.encoder.key_size)
+    memory = Memory(substrate.lineage)
     shapes = Shapes(memory)
     verdicts = []
     for _, trace, _ in appearances:
@@ -102,13 +101,11 @@ def _believe_fits(
         found = (
             hypothesis.identity
             for view in views[::4]
-            for hypothesis in propose(
-                substrate, shapes, view, substrate.encode(view.image[None]), seen, [], vigilance
-            )
+            for hypothesis in propose(substrate, shapes, view, seen, [], vigilance)
         )
         identity = next(found, memory.next_identity)
         if identity == memory.next_identity:
-            memory.apply(Entry(identity, trace, ENCODER_VERSION))
+            memory.apply(Entry(identity, trace, substrate.lineage.version))
         verdicts.append(Verdict(identity))
     return verdicts
 

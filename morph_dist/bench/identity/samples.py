@@ -6,7 +6,7 @@ from morph_dist.core.motion import steer
 from morph_dist.perception.grouping import NOTHING
 from morph_dist.perception.solids import crops
 from morph_dist.perception.solids.crops import Eye, View
-from morph_dist.perception.solids.substrate import Substrate
+from morph_dist.perception.solids.substrate import shipped
 from morph_dist.worlds.tabletop import TabletopWorlds
 from morph_dist.worlds.tabletop_objects import Guest
 
@@ -17,7 +17,7 @@ def lone_view(worlds: TabletopWorlds) -> View:
     """Of whatever stands on the first world's table, as one thing, in the table's frame."""
     sight = worlds.sense().sight
     assert sight
-    eye = Eye.first(sight, np.zeros(sight.depth_m.shape, np.int8), 0)
+    eye = Eye.of(sight, 0, np.zeros(sight.depth_m.shape[2:], np.int8))
     size = len(eye.owners)
     slopes = ((size - 1) / 2 - np.arange(size))[:, None] * eye.pitch
     height_m = eye.pose[2, 3] + eye.depth_m * (slopes * eye.pose[2, 1] - eye.pose[2, 2])
@@ -32,16 +32,19 @@ def stage_alone(worlds: TabletopWorlds, number: int, random: np.random.Generator
     worlds.stage(0, [[guest]], random)
 
 
+def sample_views(number: int, views: int) -> np.ndarray:
+    """Crops of one object, from random places of the eye."""
+    worlds, random = TabletopWorlds(1, "train"), np.random.default_rng(number)
+    stage_alone(worlds, number, random)
+    images = []
+    for command in random.uniform(-1, 1, (views, 3)):
+        worlds.eyes[0] = steer(worlds.eyes[0], command)
+        images.append(lone_view(worlds).image)
+    return np.array(images)
+
+
 def sample_keys(seed: int, objects: int, views: int) -> np.ndarray:
-    """`[object, view, key]`, from random places of the eye."""
-    worlds, substrate = TabletopWorlds(1, "train"), Substrate()
-    random = np.random.default_rng(seed)
-    keys = []
-    for number in range(seed * _ROW, seed * _ROW + objects):
-        stage_alone(worlds, number, random)
-        images = []
-        for command in random.uniform(-1, 1, (views, 3)):
-            worlds.eyes[0] = steer(worlds.eyes[0], command)
-            images.append(lone_view(worlds).image)
-        keys.append(substrate.keys(substrate.encode(np.array(images))))
-    return np.array(keys)
+    """`[object, view, key]`."""
+    substrate, numbers = shipped(), range(seed * _ROW, seed * _ROW + objects)
+    keys = [substrate.keys(sample_views(number, views)) for number in numbers]
+    return np.array(keys)[..., : substrate.lineage.size]

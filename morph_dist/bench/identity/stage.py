@@ -85,12 +85,15 @@ class Stage:
         encounters: list[Encounter] = []
         for _ in self.looks(survey(random), encounters):
             pass
-        by_first_key = {each.pursuit.inquiry.keys[0].tobytes(): each for each in encounters}
+        by_first_view = {
+            np.float16(each.pursuit.inquiry.shape.anchors[0].image).tobytes(): each
+            for each in encounters
+        }
         for sighting in self.recogniser.hand_over()[0]:
-            encounter = by_first_key.get(sighting.trace.key[0].tobytes())
+            encounter = by_first_view.get(sighting.trace.image[0].tobytes())
             if encounter and (checked := self.owner.check(sighting)):
                 position = self.owner.memory.position
-                entries = self.owner.admit([replace(checked, position=position)], position)
+                entries = self.owner.admit([replace(checked, position=position)])
                 encounter.is_new = checked.identity == UNKNOWN
                 encounter.identity = entries[0].identity if encounter.is_new else checked.identity
         return encounters
@@ -110,7 +113,7 @@ class Stage:
         tracks, owners = np.zeros_like(self._perceiver.tracks), self._perceiver.owners.copy()
         if guests := self.worlds.truth(0):
             owners[(owners >= 0) | (owners == UNTRACKED)] = 0
-            points, _ = crops.cloud(crops.Eye.first(sight, owners, 0))
+            points, _ = crops.cloud(crops.Eye.of(sight, 0, owners[0, 0]))
             owners[owners == 0] = seats = _seats(points, guests)
             for seat in range(len(guests)):
                 is_seen = (seats == seat).any()

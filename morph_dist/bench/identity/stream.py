@@ -14,7 +14,7 @@ from morph_dist.worlds.tabletop_objects import LID, Guest, kind_of, seat
 RETURNS = 2
 MOVING_SHARE = 0.3
 CALIBRATION_BINS = 10
-_NO_TRACE = Trace(*np.zeros((4, 0)))
+_NO_TRACE = Trace(*np.zeros((5, 0)))
 
 
 class Appearance(NamedTuple):
@@ -87,7 +87,7 @@ class Record:
                     self.confidences.append((chance, self.made_for[identity] == each.number))
 
     def _note_guest(self, guest: Guest, encounters: list[Encounter]) -> None:
-        encounters.sort(key=lambda each: -len(each.pursuit.inquiry.keys))
+        encounters.sort(key=lambda each: -len(each.pursuit.inquiry))
         trace = encounters[0].pursuit.inquiry.trace(np.eye(4)) if encounters else _NO_TRACE
         identities = [each.identity for each in encounters if each.identity is not None]
         self.appearances.append(Appearance(guest.number, trace, any(guest[4:])))

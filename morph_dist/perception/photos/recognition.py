@@ -122,4 +122,4 @@ def _owners(memory: Memory) -> dict[bytes, int]:
 def _trace(views: np.ndarray) -> Trace:
     keys = senses().key(senses().encode(views))
     poses = np.tile(np.eye(4, dtype=np.float32), (len(views), 1, 1))
-    return Trace(views, keys, poses, np.zeros(len(views), np.float32))
+    return Trace(views, keys, poses, np.zeros(len(views), np.float32), np.zeros((len(views), 2)))

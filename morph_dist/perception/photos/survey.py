@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morph_dist.core.journal import Entry, Trace
+from morph_dist.perception.lineage import Lineage
 from morph_dist.perception.memory import Memory
 from morph_dist.perception.photos.encounters import spaced
 from morph_dist.perception.photos.metric import fit_metric, nudged
@@ -66,7 +67,7 @@ class Survey:
         key_metric = fit_metric(every.key, starts, nudges, senses().key_sizes)
         self._key_steps = self._local(key_metric.steps, starts, key_metric.nudge)
         self.keys = _principal(every.key @ key_metric.whitening)
-        memory = Memory(_SEARCH_SIZE)
+        memory = Memory(Lineage(_SEARCH_SIZE))
         for encounter, trace in enumerate(traces):
             searchable = dataclasses.replace(trace, key=self.keys[self.views(encounter)])
             memory.apply(Entry(encounter, searchable, VERSION))

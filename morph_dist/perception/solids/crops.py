@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from morph_dist.core.motion import kernel
-from morph_dist.core.protocols import Sight
+from morph_dist.core.protocols import CloseUps, Sight
 from morph_dist.perception.grouping import UNSEEN
 
 SIZE = 24
@@ -52,11 +52,12 @@ class Eye(NamedTuple):
     """The angle that a pixel spans."""
 
     @staticmethod
-    def first(sight: Sight, owners: np.ndarray, world: int) -> "Eye":
+    def of(sight: Sight | CloseUps, world: int, owners: np.ndarray) -> "Eye":
+        """The first eye, with its `owners` `[row, column]`."""
         pose = np.eye(4)
         pose[:3, :3], pose[:3, 3] = sight.eye_rotation[world, 0], sight.eye_position[world, 0]
         pitch = 2 * sight.tan_half_fov / owners.shape[-1]
-        return Eye(sight.rgb[world, 0], sight.depth_m[world, 0], owners[world, 0], pose, pitch)
+        return Eye(sight.rgb[world, 0], sight.depth_m[world, 0], owners, pose, pitch)
 
 
 @dataclass(frozen=True)

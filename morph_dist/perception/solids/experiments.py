@@ -26,7 +26,7 @@ LEAST_GAIN = 0.2
 
 def best_look(substrate: Substrate, scene: Scene, moment: int) -> np.ndarray | None:
     """A command, if one is worth its cost. None is, if a moving thing would be lost on the way."""
-    if any(each.is_moving and len(each.inquiry.keys) < KNOWN_MOTION for each in scene.pursuits):
+    if any(each.is_moving and len(each.inquiry) < KNOWN_MOTION for each in scene.pursuits):
         return None
     gains = np.zeros(len(LOOKS))
     for pursuit in scene.pursuits:

@@ -1,6 +1,6 @@
 """Trains the substrate on encounters, in two stages. It needs nothing but their anchors."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from morph_dist.core.motion import exp
 from morph_dist.perception.solids.alignment import align
-from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, View
+from morph_dist.perception.solids.crops import COVERED, OWN, OWNER, SENSED, SIZE, SWING, View
 from morph_dist.perception.solids.evidence import UNKNOWN_RANGES
 from morph_dist.perception.solids.shapes import Shape
 from morph_dist.perception.solids.substrate import Substrate
@@ -46,26 +46,40 @@ def transitions(encounters: Iterable[Sequence[View]], random: np.random.Generato
                 source = others[np.argmax(shape.viewpoints @ outcome.viewpoint)]
                 overlap = align(shape.surface, outcome.points, np.eye(4), 0).explained
                 rows.append((sketch, outcome.image, source.image, overlap >= RIGID_SHARE))
+    if not rows:
+        sketches, images = (
+            torch.zeros(0, SWING + 1, SIZE, SIZE),
+            torch.zeros(0, OWNER + 1, SIZE, SIZE),
+        )
+        return Transitions(sketches, images, images, torch.zeros(0, dtype=torch.bool))
     return Transitions(*(torch.from_numpy(np.array(column)) for column in zip(*rows, strict=True)))
 
 
-def fit_group_path(substrate: Substrate, data: Transitions, updates: int) -> None:
-    """The decoder learns from the transitions that one rigid motion explains."""
+def fit_group_path(
+    substrate: Substrate, data: Transitions, updates: int, rate: float, random: np.random.Generator
+) -> Iterator[None]:
+    """The decoder learns from the transitions that one rigid motion explains, if there are any."""
+    rigid = np.flatnonzero(data.is_rigid)
 
-    def loss(rows: Tensor) -> Tensor:
-        return _surprise(substrate, data, rows, with_residual=False)
+    def loss() -> Tensor:
+        rows = random.choice(rigid, BATCH)
+        return surprise(substrate, data.sketches[rows], data.outcomes[rows], False).mean()
 
-    _descend(substrate.decoder, loss, data.is_rigid.nonzero()[:, 0], updates)
+    return descend(substrate.decoder, loss, updates, rate) if len(rigid) else iter(())
 
 
-def fit_residual(substrate: Substrate, data: Transitions, updates: int) -> None:
+def fit_residual(
+    substrate: Substrate, data: Transitions, updates: int, rate: float, random: np.random.Generator
+) -> Iterator[None]:
     """Only the residual learns, from all transitions, and it pays for its size."""
 
-    def loss(rows: Tensor) -> Tensor:
+    def loss() -> Tensor:
+        rows = random.integers(len(data.sketches), size=BATCH)
         size = substrate.residual(data.sketches[rows]).square().mean()
-        return _surprise(substrate, data, rows, with_residual=True) + RESIDUAL_PENALTY * size
+        misfit = surprise(substrate, data.sketches[rows], data.outcomes[rows], True).mean()
+        return misfit + RESIDUAL_PENALTY * size
 
-    _descend(substrate.residual, loss, torch.arange(len(data.sketches)), updates)
+    return descend(substrate.residual, loss, updates, rate) if len(data.sketches) else iter(())
 
 
 @torch.inference_mode()
@@ -88,22 +102,27 @@ def errors(substrate: Substrate, data: Transitions) -> dict[str, float]:
     return error | {"residual_share": (error["group_path"] - error["with_residual"]) / gained}
 
 
-def _surprise(substrate: Substrate, data: Transitions, rows: Tensor, with_residual: bool) -> Tensor:
-    """-log(1 - v + v Laplace(x) / p(x | UNKNOWN)), with none of a ticket's forgiveness."""
-    outcomes = data.outcomes[rows]
-    mean, spread, visibility = substrate(data.sketches[rows], with_residual)
+def surprise(
+    substrate: Substrate, sketches: Tensor, outcomes: Tensor, with_residual: bool
+) -> Tensor:
+    """-log(1 - v + v Laplace(x) / p(x | UNKNOWN)) `[transition]`, with no forgiveness."""
+    mean, spread, visibility = substrate(sketches, with_residual)
     ranges = torch.tensor(UNKNOWN_RANGES)[:, None, None]
     misfit = (outcomes[:, :SENSED] - mean).abs() / spread + (2 * spread / ranges).log()
     ratio = (-misfit.sum(1)).exp() * (outcomes[:, OWNER] == OWN)
-    return -torch.log1p(visibility[:, 0].clamp(max=0.999) * (ratio - 1)).mean()
+    return -torch.log1p(visibility[:, 0].clamp(max=0.999) * (ratio - 1)).mean((1, 2))
 
 
-def _descend(part: nn.Module, loss: Callable[[Tensor], Tensor], rows: Tensor, updates: int) -> None:
-    parameters = list(part.parameters())
-    optimiser = torch.optim.Adam(parameters)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=updates)
-    for _ in range(updates):
+def descend(
+    part: nn.Module, loss: Callable[[], Tensor], updates: int, rate: float
+) -> Iterator[None]:
+    """It pauses after each update. The rate rises for a tenth of them, and then falls to zero."""
+    parameters = list(part.requires_grad_(True).parameters())
+    optimiser = torch.optim.Adam(parameters, fused=True)
+    for update in range(updates):
+        done = (update + 0.5) / updates
+        optimiser.param_groups[0]["lr"] = rate * min(done / 0.1, (1 - done) / 0.9)
         optimiser.zero_grad()
-        loss(rows[torch.randint(len(rows), (BATCH,))]).backward(inputs=parameters)
+        loss().backward(inputs=parameters)
         optimiser.step()
-        schedule.step()
+        yield

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +28,29 @@ CONFIRMED = 5.0
 """What a provisional identity must earn, which takes two tickets."""
 SURE = 0.9
 RECENT_VIEWS = 3
-RETRIEVAL_VIEWS = (1, 2, 4, 7, 10)
-"""Memory is searched when a thing has shown this many views, and whenever no hypothesis is left."""
+
+
+class Rigour(NamedTuple):
+    """How closely a known identity must fit."""
+
+    to_enter: float
+    """The share of the seen surface that it must explain to be proposed."""
+    to_stay: float
+    streak: int
+    """How wide a wrong line a ticket forgives, in pixels."""
+    searches: tuple[int, ...]
+    """Memory is searched when a thing has shown this many views."""
+    keeps_searching: bool
+    """And whenever no hypothesis is left."""
+
+    @staticmethod
+    def in_passing(vigilance: float) -> "Rigour":
+        """An identity that is known from one side cannot explain the other, and need not."""
+        return Rigour(vigilance, vigilance / 2, 1, (1, 2, 4, 7, 10), True)
+
+
+WHEN_SHOWN = Rigour(0.97, 0.97, 0, (1, 3), False)
+"""A thing that is shown stands still and turns every side to the eye, so little is forgiven."""
 
 
 @dataclass(frozen=True)
@@ -41,28 +63,35 @@ class Sighting:
     """In the identity's frame."""
     position: int
     """How much of the journal the inquiry knew from its start."""
+    name: int | None = None
+    """What the thing was called when it was shown."""
 
 
 class Inquiry:
     """Views and frames are in the thing's own frame. Each round is commit, settle, study."""
 
-    def __init__(self, substrate: Substrate, shapes: Shapes, vigilance: float, first: View) -> None:
+    def __init__(self, substrate: Substrate, shapes: Shapes, rigour: Rigour, first: View) -> None:
         self._substrate = substrate
         self._shapes = shapes
-        self._vigilance = vigilance
+        self._rigour = rigour
         self._position = shapes.memory.position
         self._itself: Belief[None, View] = Belief(1, NEW_VIEW_RAD, 0.0, math.inf)
         self._itself.propose([None], first)
         self.belief: Belief[Hypothesis, View] = Belief(MOST_HYPOTHESES, NEW_VIEW_RAD, 0.0, CEILING)
         self._failed: list[Hypothesis] = []
-        self.keys: list[np.ndarray] = []
+        self._frozen_at = first.moment
+        self._tickets: list[list[int]] = []
         self._earned: list[float] = []
         self.shape = Shape([])
         """The provisional identity."""
         self.study(first, 0.0)
 
+    def __len__(self) -> int:
+        """How many views it has anchored."""
+        return len(self.shape.anchors)
+
     def afresh(self, first: View) -> "Inquiry":
-        return Inquiry(self._substrate, self._shapes, self._vigilance, first)
+        return Inquiry(self._substrate, self._shapes, self._rigour, first)
 
     def is_new(self, viewpoint: np.ndarray) -> bool:
         return self._itself.is_new(viewpoint)
@@ -85,8 +114,9 @@ class Inquiry:
             return log_ratios(own, view.image[None], streak=0).clip(SLIP)
 
         def score_others(view: View) -> np.ndarray:
-            return log_ratios(others, view.image[None], partners)
+            return log_ratios(others, view.image[None], partners, self._rigour.streak)
 
+        self._frozen_at = moment
         self._itself.commit(Ticket(moment, score_itself))
         if hypotheses:
             self.belief.commit(Ticket(moment, score_others))
@@ -109,22 +139,20 @@ class Inquiry:
 
     def study(self, view: View, earned: float) -> None:
         """Learn from a view that has been scored: anchor it, refine poses, and propose."""
-        code = self._substrate.encode(view.image[None])
         self.shape = Shape([*self.shape.anchors, view])
-        self.keys.append(self._substrate.keys(code)[0])
+        self._tickets.append([self._frozen_at, view.moment])
         self._earned.append(earned)
-        seen = self.shape.points
+        seen, rigour = self.shape.points, self._rigour
         self.belief.revise(lambda old: old.aligned(seen))
-        self.belief.keep(np.array([self._may_stay(each) for each in self.belief.hypotheses], bool))
+        may_stay = [each.passes(rigour.to_stay) for each in self.belief.hypotheses]
+        self.belief.keep(np.array(may_stay, bool))
         self._drop_duplicates()
         # A failure may have been the pose's fault, so it gets one chance to start afresh.
         found, self._failed = [old.aligned(seen) for old in self._failed], []
-        found = [each for each in found if each.passes(self._vigilance)]
-        if len(self.keys) in RETRIEVAL_VIEWS or not self.belief.hypotheses:
+        found = [each for each in found if each.passes(rigour.to_enter)]
+        if len(self) in rigour.searches or (rigour.keeps_searching and not self.belief.hypotheses):
             known = [*self.belief.hypotheses, *found]
-            found += propose(
-                self._substrate, self._shapes, view, code, seen, known, self._vigilance
-            )
+            found += propose(self._substrate, self._shapes, view, seen, known, rigour.to_enter)
         self.belief.propose(withstanding(self._substrate, found, self.shape.anchors), view)
 
     def weights(self) -> np.ndarray:
@@ -160,11 +188,13 @@ class Inquiry:
 
     def trace(self, pose: np.ndarray) -> Trace:
         """The anchors, in the frame that `pose` carries into the thing's."""
+        images = np.array([anchor.image for anchor in self.shape.anchors], np.float16)
         return Trace(
-            image=np.array([anchor.image for anchor in self.shape.anchors], np.float16),
-            key=np.array(self.keys),
+            image=images,
+            key=self._substrate.keys(images),
             pose=np.linalg.solve(pose, np.array([anchor.frame for anchor in self.shape.anchors])),
             evidence=np.array(self._earned, np.float32),
+            ticket=np.array(self._tickets),
         )
 
     def _drop_duplicates(self) -> None:
@@ -179,10 +209,6 @@ class Inquiry:
             np.array([h.identity not in younger for h in self.belief.hypotheses], bool)
         )
 
-    def _may_stay(self, hypothesis: Hypothesis) -> bool:
-        """An identity that is known from one side cannot explain the other, and need not."""
-        return hypothesis.passes(self._vigilance / 2)
-
     def state(self) -> State:
         def plain(hypothesis: Hypothesis) -> State:
             return hypothesis._asdict() | {"shape": len(hypothesis.shape.anchors)}
@@ -190,7 +216,7 @@ class Inquiry:
         return {
             "position": self._position,
             "anchors": [dataclasses.asdict(anchor) for anchor in self.shape.anchors],
-            "keys": list(self.keys),
+            "tickets": list(self._tickets),
             "earned": list(self._earned),
             "itself": self._itself.state(),
             "belief": self.belief.state(),
@@ -205,7 +231,7 @@ class Inquiry:
 
         self._position = state["position"]
         self.shape = Shape([View(**anchor) for anchor in state["anchors"]])
-        self.keys, self._earned = list(state["keys"]), list(state["earned"])
+        self._tickets, self._earned = list(state["tickets"]), list(state["earned"])
         self._itself.restore([None], state["itself"])
         self.belief.restore([rebuilt(each) for each in state["hypotheses"]], state["belief"])
         self._failed = [rebuilt(each) for each in state["failed"]]

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from morph_dist.core.motion import carry, upright
 from morph_dist.perception.memory import Hit
@@ -65,13 +64,12 @@ def propose(
     substrate: Substrate,
     shapes: Shapes,
     view: View,
-    code: torch.Tensor,
     seen: np.ndarray,
     known: list[Hypothesis],
     vigilance: float,
 ) -> list[Hypothesis]:
     """Those not `known` that explain a `vigilance` share of the points `seen`, best first."""
-    hits = shapes.memory.shortlist(substrate.keys(code), SHORTLIST)[0]
+    hits = shapes.memory.shortlist(substrate.keys(view.image[None]), SHORTLIST)[0]
     by_identity: dict[int, list[Hit]] = {}
     for hit in hits:
         by_identity.setdefault(hit.identity, []).append(hit)
@@ -98,7 +96,7 @@ def propose(
                 if consider(guess(_standing(anchor, view))) >= GOOD_FIT:
                     break
         if identity == hits[0].identity and all(each.explained < GOOD_FIT for each in tried):
-            rolled = _rolled(substrate, anchors[0], view, code)
+            rolled = _rolled(substrate, anchors[0], view)
             consider(Hypothesis(identity, shape, rolled, may_tilt=True))
     passed = sorted(tried[len(known) :], key=lambda each: -each.explained)
     return [variant for each in passed for variant in _ownerships(each, view)]
@@ -118,9 +116,10 @@ def _standing(anchor: View, view: View) -> np.ndarray:
     return _centred(upright(turn, np.zeros(3)), anchor, view)
 
 
-def _rolled(substrate: Substrate, anchor: View, view: View, code: torch.Tensor) -> np.ndarray:
+def _rolled(substrate: Substrate, anchor: View, view: View) -> np.ndarray:
     """The same if it has been tipped over, by the angle that aligns the two codes."""
-    roll = float(substrate.encoder.align(substrate.encode(anchor.image[None]), code)[0])
+    codes = substrate.encode(np.array([anchor.image, view.image]))
+    roll = float(substrate.encoder.align(*codes)[0])
     pose = upright(roll, np.zeros(3))
     pose[:3, :3] = _axes(view) @ pose[:3, :3] @ _axes(anchor).T
     return _centred(pose, anchor, view)

@@ -74,7 +74,7 @@ class Pursuit:
 
     def commit(self, place: np.ndarray, centre: np.ndarray, moment: int) -> None:
         """Open a ticket if the eye's next `place` will show a new view of what is at `centre`."""
-        if len(self.inquiry.keys) >= MOST_ANCHORS:
+        if len(self.inquiry) >= MOST_ANCHORS:
             return
         pose = self._expected(moment + 1)
         way = (place - centre) @ pose[:3, :3]
@@ -108,7 +108,7 @@ class Pursuit:
         self.pose, self.cloud = fit.pose, cloud
         self.looked_at = self.seen_at = moment
         view = replace(view, frame=np.linalg.solve(fit.pose, view.frame))
-        if was_still and self.is_moving and len(self.inquiry.keys) in UNPROVEN_REST:
+        if was_still and self.is_moving and len(self.inquiry) in UNPROVEN_REST:
             self.inquiry = self.inquiry.afresh(view)
         elif earned > SLIP or fit.explained >= LEAST_OVERLAP:
             self.inquiry.study(view, earned)

@@ -1,8 +1,6 @@
 """Attends to a bounded number of the tracks of a batch of worlds, and reports what they were."""
 
 import copy
-from collections import defaultdict
-from functools import partial
 
 import numpy as np
 
@@ -12,13 +10,11 @@ from morph_dist.core.protocols import Sight, State
 from morph_dist.core.settings import MemorySettings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.perception.memory import Memory
-from morph_dist.perception.overload import Overload
+from morph_dist.perception.solids.attention import Attention
 from morph_dist.perception.solids.crops import Eye
 from morph_dist.perception.solids.experiments import best_look
-from morph_dist.perception.solids.inquiry import UNKNOWN, Inquiry, Sighting
-from morph_dist.perception.solids.pursuit import Pursuit
+from morph_dist.perception.solids.inquiry import Rigour
 from morph_dist.perception.solids.scene import Scene
-from morph_dist.perception.solids.shapes import Shapes
 from morph_dist.perception.solids.substrate import Substrate
 from morph_dist.perception.tracking import HIDDEN_S, NUMBER
 
@@ -26,33 +22,23 @@ GONE_S = 1.0
 """An encounter ends once its thing has been hidden for this long."""
 
 
-class Recogniser:
-    """Each decision is `see`, `experiment` and `commit`. It never writes to its memory itself."""
+class Recogniser(Attention):
+    """Each decision is `see`, `experiment` and `commit`."""
 
     def __init__(
         self, spec: TaskSpec, settings: MemorySettings, substrate: Substrate, memory: Memory
     ) -> None:
+        super().__init__(settings, substrate, memory, Rigour.in_passing(settings.vigilance))
         self._spec = spec
         self._most_pursuits = settings.tracks
-        self._substrate = substrate
-        self._inquire = partial(Inquiry, substrate, Shapes(memory), settings.vigilance)
-        self.memory = memory
         self.scenes: dict[int, Scene] = {}
         """By world."""
-        self._overload = Overload(settings.backlog)
-        self._backlog = 0
-        self._sightings: list[Sighting] = []
-        self._samples: dict[str, list[float]] = defaultdict(list)
         self._moment = 0
         self._tracks = np.zeros(0)
         self._resumed: State | None = None
 
     def hear(self, news: News) -> None:
-        """A new actor is first told what its forerunner lacked. That it ignores."""
-        self._backlog = news.backlog
-        if news.start <= self.memory.position:
-            for entry in news.entries[self.memory.position - news.start :]:
-                self.memory.apply(entry)
+        super().hear(news)
         if self._resumed:
             self._resume(self._resumed)
 
@@ -63,7 +49,7 @@ class Recogniser:
         if self._tracks.size:
             is_same &= tracks[..., NUMBER] == self._tracks[..., NUMBER]
         in_view = (tracks[..., NUMBER] > 0) & (tracks[..., HIDDEN_S] == 0)
-        eyes = {world: Eye.first(sight, owners, world) for world in self.scenes}
+        eyes = {world: Eye.of(sight, world, owners[world, 0]) for world in self.scenes}
         for world, scene in self.scenes.items():
             if not fresh[world]:
                 earned = scene.follow(eyes[world], is_same[world], in_view[world], self._moment)
@@ -77,7 +63,7 @@ class Recogniser:
         # Worlds that are watched come first, and then those in which things have just appeared.
         for world in dict.fromkeys([*self.scenes, *np.roll(arrivals, self._moment).tolist()]):
             if room > 0:
-                eye = eyes.get(world) or Eye.first(sight, owners, world)
+                eye = eyes.get(world) or Eye.of(sight, world, owners[world, 0])
                 scene = self.scenes.setdefault(world, Scene(eye.pose))
                 before, slots = len(scene.pursuits), np.flatnonzero(in_view[world]).tolist()
                 scene.attend(eye, slots, room, self._moment, self._inquire)
@@ -89,7 +75,7 @@ class Recogniser:
         """A command for each world in which a free eye could settle a disagreement."""
         if not self._spec.has_free_eye:
             return {}
-        looks = {w: best_look(self._substrate, s, self._moment) for w, s in self.scenes.items()}
+        looks = {w: best_look(self.substrate, s, self._moment) for w, s in self.scenes.items()}
         return {world: look for world, look in looks.items() if look is not None}
 
     def commit(self, command: np.ndarray) -> None:
@@ -102,12 +88,6 @@ class Recogniser:
             for pursuit in scene.pursuits:
                 if pursuit.slots:
                     pursuit.commit(place, self._tracks[world, pursuit.slots[0], :3], self._moment)
-
-    def hand_over(self) -> tuple[list[Sighting], dict[str, list[float]]]:
-        """What is for the owner, and what is for the dashboard."""
-        gathered = self._sightings, self._samples
-        self._sightings, self._samples = [], defaultdict(list)
-        return gathered
 
     def state(self) -> State:
         """Between decisions, when no ticket is open."""
@@ -137,16 +117,4 @@ class Recogniser:
         for pursuit in list(scene.pursuits):
             if all_of_them or (self._moment - pursuit.seen_at) * self._spec.decision_s >= GONE_S:
                 scene.pursuits.remove(pursuit)
-                self._conclude(pursuit)
-
-    def _conclude(self, pursuit: Pursuit) -> None:
-        """Overload changes what is kept, and never what is matched."""
-        sighting = pursuit.inquiry.conclude()
-        self._overload.update(self._backlog + len(self._sightings))
-        is_paused = self._overload.is_paused
-        is_new = sighting is not None and sighting.identity == UNKNOWN
-        self._samples["identity/merged"].append(sighting is not None and not is_new)
-        self._samples["identity/confirmed"].append(is_new and not is_paused)
-        self._samples["identity/paused"].append(is_paused)
-        if sighting and not is_paused:
-            self._sightings.append(sighting)
+                self._report(pursuit.inquiry.conclude())

@@ -31,7 +31,7 @@ class Scene:
         pursuits, self.pursuits = self.pursuits, []
         cloud = None
         earnings = []
-        for pursuit in sorted(pursuits, key=lambda each: -len(each.inquiry.keys)):
+        for pursuit in sorted(pursuits, key=lambda each: -len(each.inquiry)):
             pursuit.slots = [slot for slot in pursuit.slots if is_same[slot]]
             if pursuit.aim is not None:
                 cloud = cloud or crops.cloud(eye)

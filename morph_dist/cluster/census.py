@@ -4,23 +4,27 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from morph_dist.cluster.assembly import shard_factory, spec_of
 from morph_dist.core.records import step_dtype
 from morph_dist.core.run import Run
 
+PROVENANCE = ["seed", "step", "split", "score", "frozen_tick", "scored_tick", "encoder_version"]
 
-def stored_steps(run: Run) -> np.ndarray:
-    """`[step, 2]`: the episode's seed and the step's number, which no two steps share."""
+
+def stored_steps(run: Run) -> np.ndarray | None:
+    """The PROVENANCE of each, or None if no checkpoint holds replay."""
     manifest, checkpoint = run.manifest(), run.checkpoints.latest()
-    assert checkpoint
+    if not (checkpoint and checkpoint.blocks):
+        return None
     # They are read at once, because a live run removes them a checkpoint later.
     blocks = {
         role: {name: run.checkpoints.read_block(file) for name, file in names.items()}
         for role, names in checkpoint.blocks.items()
     }
     spec = spec_of(manifest.task)
-    found = [np.empty((0, 2), np.int64)]
+    found = []
     for role, state in checkpoint.state["replay"].items():
         with contextlib.closing(shard_factory(spec, manifest.settings, 0)()) as keeper:
             for name, block in blocks[role].items():
@@ -31,12 +35,14 @@ def stored_steps(run: Run) -> np.ndarray:
                 rows = whole["rows"][whole["priority"] > 0]
             else:
                 rows = drain(f"localhost:{keeper.port()}", step_dtype(spec))
-        found.append(np.stack([rows["seed"], rows["step"]], 1))
+        found.append(repack_fields(rows[PROVENANCE]))
     return np.concatenate(found)
 
 
 def repeats(steps: np.ndarray) -> int:
-    return len(steps) - len(np.unique(steps, axis=0))
+    """No two steps may share an episode's seed and a number."""
+    ordered = steps[np.lexsort([steps["step"], steps["seed"]])]
+    return int(((np.diff(ordered["seed"]) == 0) & (np.diff(ordered["step"]) == 0)).sum())
 
 
 def drain(address: str, dtype: np.dtype) -> np.ndarray:
