@@ -16,7 +16,8 @@ tasks = list(dict.fromkeys(status["task"] for status in statuses))
 figure = Figure(figsize=(4.6 * len(tasks), 3), layout="constrained")
 panels = dict(zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True))
 for status in statuses:
-    reviews, axes = status["verdicts"], panels[status["task"]]
+    reviews = [review for review in status["verdicts"] if review["kind"] == "control"]
+    axes = panels[status["task"]]
     has_success = reviews[0]["evidence"]["success_rate"] is not None
     measure = "success_rate" if has_success else "mean_return"
     points = [(review["trained_s"] / 60, review["evidence"][measure]) for review in reviews]

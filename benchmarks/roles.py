@@ -16,13 +16,14 @@ from morph_dist.core.run import Run
 run = Run(sys.argv[1])
 manifest = run.manifest()
 spec = spec_of(manifest.task)
-_, weights = run.releases.load(None)
+release = run.releases.load(None)
+weights = release.weights
 
 
 def time_actor(changes: dict, count: int):
     settings = override(manifest.settings, changes)
-    actor = build_actor(manifest.task, spec, settings, 0)
-    actor.collect(weights, None, News(0, run.journal().read(), 0))
+    actor = build_actor(manifest.task, spec, settings, 0, release.encoder)
+    actor.collect(weights, None, News(0, run.journal().read(), 0, release.encoder))
     began = time.perf_counter()
     chunks = [actor.collect(weights).chunk for _ in range(count)]
     rate = sum(chunk.step_count for chunk in chunks) / (time.perf_counter() - began)

@@ -130,13 +130,14 @@ class Bench(Command):
     name: Positional[Experiment]
     """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry.
     rotation: predicting turned shapes. identity: recognising objects that return.
-    retrieval: searching a large memory."""
+    retrieval: searching a large memory. migration: old objects through ten promotions.
+    gate: the review of planted encoders."""
     out: Path | None = None
     """The folder for its records and its plot. None: runs/bench-NAME."""
     seed: int = 0
     """Picks the faults, shapes or objects. Of several seeds, it is the first."""
     count: int | None = None
-    """None: 100 faults, 32 producers, 5 seeds of rotation, 3 of identity, or 1,000,000 anchors."""
+    """None: 100 faults, 32 producers, 1,000,000 anchors, 5 seeds of rotation, or else 3 seeds."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Without any, faults uses small networks and few worlds."""
     kinds: tuple[str, ...] = ()
@@ -146,7 +147,9 @@ class Bench(Command):
     shapes: Path | None = None
     """A folder of your own silhouettes (PNG, JPEG, GIF, BMP), which rotation also scores."""
     objects: int | None = None
-    """How many objects identity meets. None: 200."""
+    """How many objects identity meets, or a product line has. None: 200 and 240."""
+    promotions: int | None = None
+    """How many migration makes. None: 10."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,13 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, listed
 from morph_dist.core.settings import Settings, check, check_range
 
-Experiment = Literal["faults", "capacity", "rotation", "identity", "retrieval"]
+Experiment = Literal["faults", "capacity", "rotation", "identity", "retrieval", "migration", "gate"]
+_OWNERS = {
+    "shapes": ["rotation"],
+    "objects": ["identity", "migration", "gate"],
+    "promotions": ["migration"],
+}
+_LINE_OBJECTS = 240
 
 
 def bench(
@@ -22,6 +28,7 @@ def bench(
     layouts: Sequence[str] = (),
     shapes: str | Path | None = None,
     objects: int | None = None,
+    promotions: int | None = None,
 ) -> dict[str, Any]:
     """Run an experiment and return its figures. Its records and its plot go into `out`."""
     check_range("seed", seed, 0, 2**32 - 1)
@@ -29,10 +36,15 @@ def bench(
         low, high = (1000, 10_000_000) if name == "retrieval" else (1, 1000)
         check_range("count", count, low, high)
     if objects is not None:
-        check_range("objects", objects, 2, 100_000)
-    for flag, value, owner in (("shapes", shapes, "rotation"), ("objects", objects, "identity")):
-        if value is not None and name != owner:
-            raise MorphError(f"--{flag} belongs to the {owner} experiment. Leave it out of {name}.")
+        check_range("objects", objects, 2 if name == "identity" else 48, 100_000)
+    if promotions is not None:
+        check_range("promotions", promotions, 1, 50)
+    for flag, value in {"shapes": shapes, "objects": objects, "promotions": promotions}.items():
+        if value is not None and name not in _OWNERS[flag]:
+            owners = " or ".join(_OWNERS[flag])
+            raise MorphError(
+                f"--{flag} belongs to the {owners} experiment. Leave it out of {name}."
+            )
     settings = apply_presets(Settings(), config)
     check(settings)
     folder = Path(out or Path("runs", f"bench-{name}")).expanduser()
@@ -57,6 +69,15 @@ def bench(
         from morph_dist.bench.retrieval import retrieval
 
         result = retrieval(folder, seed, anchors=count or 1_000_000)
+    elif name == "migration":
+        from morph_dist.bench.migration.stream import migration
+
+        sizes = count or 3, objects or _LINE_OBJECTS, promotions or 10
+        result = migration(folder, seed, *sizes, settings.encoder)
+    elif name == "gate":
+        from morph_dist.bench.migration.planted import gate
+
+        result = gate(folder, seed, count or 3, objects or _LINE_OBJECTS, settings.encoder)
     else:
         known = ", ".join(get_args(Experiment))
         raise MorphError(f"Unknown experiment {name!r}. Give one of {known}.")

@@ -12,6 +12,7 @@ from morph_dist.core.protocols import Reading
 from morph_dist.core.records import Controller, SenseStatus
 from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.learner.batches import transitions
+from morph_dist.perception.solids.substrate import shipped
 from morph_dist.worlds.gym import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 from tests.parts import actor_and_learner, assert_same, chunks_of, small_settings, spec_of
@@ -121,12 +122,12 @@ def test_an_actor_resumes_from_arrays_that_are_read_only_as_rays_are():
         return pickle.loads(data, buffers=[bytes(each) for each in buffers])
 
     (actor, learner), (successor, _) = (actor_and_learner("tabletop") for _ in range(2))
-    job = learner.networks.weights(), None, News(0, [], 0)
+    job = learner.networks.weights(), None, News(0, [], 0, shipped().weights())
     actor.collect(*job)
     successor.restore(frozen(actor.state()))
     for each in (actor, successor):
         each.collect(*job)
-    assert any(scene["pursuits"] for _, scene in actor.state()["recogniser"]["scenes"])
+    assert any(scene["pursuits"] for _, scene in actor.state()["attention"]["scenes"])
     assert_same(actor.state(), successor.state())
 
 

@@ -11,7 +11,7 @@ from tests.parts import assert_same
 
 def entry(identity):
     random = np.random.default_rng(identity)
-    return Entry(identity, Trace(*(random.random((3, 4)) for _ in range(4))), 0)
+    return Entry(identity, Trace(*(random.random((3, 4)) for _ in range(5))), 0)
 
 
 def test_entries_come_back_in_order_after_a_write_that_was_cut_off(tmp_path):

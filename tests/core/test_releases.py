@@ -9,7 +9,7 @@ from morph_dist.core.run import plain
 
 def release(releases, success, encoder=0):
     record = {"encoder_version": encoder, "evidence": plain(Evidence(9, 0.0, success, 0.0, 0.0))}
-    number = releases.add({"w": np.zeros(1)}, record)
+    number = releases.add({"w": np.zeros(1)}, {}, record | {"kind": "control"})
     releases.prune()
     return number
 

@@ -4,6 +4,7 @@ from PIL import Image
 
 from benchmarks.photographs import pairwise_f1, photograph, thing
 from morph_dist.core.journal import Trace
+from morph_dist.perception.lineage import Lineage
 from morph_dist.perception.memory import Memory
 from morph_dist.perception.photos.framing import view_of
 from morph_dist.perception.photos.metric import fit_metric
@@ -28,7 +29,7 @@ def views(frames, change=lambda image: image):
 
 
 def empty():
-    return Memory(sum(senses().key_sizes))
+    return Memory(Lineage(sum(senses().key_sizes)))
 
 
 def test_encounters_that_share_no_view_are_grouped_by_object(pictures):
@@ -77,7 +78,7 @@ def test_the_view_that_proposes_never_confirms_however_often_it_is_repeated(pict
     def confirmed(frames):
         images = [known, views(frames)]
         keys = [senses().key(senses().encode(image)) for image in images]
-        traces = [Trace(image, key, key, key) for image, key in zip(images, keys, strict=True)]
+        traces = [Trace(image, key, key, key, key) for image, key in zip(images, keys, strict=True)]
         vigilance = Vigilance(Survey(traces))
         assert vigilance.proposals(len(known), radii=1)
         return {one.view - len(known) for one in vigilance.confirmations(1)}

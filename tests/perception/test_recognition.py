@@ -16,7 +16,7 @@ from morph_dist.core.settings import MemorySettings
 from morph_dist.memory.owner import Owner
 from morph_dist.perception.solids import fitting
 from morph_dist.perception.solids.crops import COVERED, DEPTH, View
-from morph_dist.perception.solids.inquiry import UNKNOWN, Inquiry
+from morph_dist.perception.solids.inquiry import UNKNOWN, Inquiry, Rigour
 from morph_dist.perception.solids.shapes import Shape, Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate, shipped
 from morph_dist.worlds.tabletop_objects import LID, Guest, seat
@@ -125,7 +125,7 @@ def test_a_thing_that_is_tipped_over_is_proposed_by_the_roll_of_its_code(stage, 
     visit(stage, [2], random)
     anchor = views_of(stage.owner.memory.traces[0][0])[0]
     tipped = View(np.rot90(anchor.image, axes=(1, 2)).copy(), anchor.frame)
-    inquiry = Inquiry(shipped(), Shapes(stage.owner.memory), 0.7, tipped)
+    inquiry = Inquiry(shipped(), Shapes(stage.owner.memory), Rigour.in_passing(0.7), tipped)
     assert [(each.identity, each.may_tilt) for each in inquiry.belief.hypotheses] == [(0, True)]
 
 
@@ -158,19 +158,19 @@ def test_the_owner_makes_one_identity_of_a_thing_that_two_actors_found(stage, ra
         watch(stage, seat([number], random, False), survey(random), random)
         sightings += stage.recogniser.hand_over()[0]
     assert [each.identity for each in sightings] == [UNKNOWN] * 3
-    stage.owner.admit(sightings, 0)
+    stage.owner.admit(sightings)
     assert len(stage.owner.memory) == 2
     with pytest.raises(RuntimeError, match="has 0 of 2 entries"):
-        Owner(shipped(), MemorySettings()).admit(sightings, 2)
+        Owner(shipped(), MemorySettings()).hear(News(2, [], 0, shipped().weights()))
 
     full = Owner(shipped(), MemorySettings(identities=1))
-    assert [entry.identity for entry in full.admit(sightings[::2], 0)] == [0]
+    assert [entry.identity for entry in full.admit(sightings[::2])] == [0]
 
 
 def test_overload_pauses_allocation_and_forces_no_match(stage, random):
     visit(stage, [2], random)
     for backlog, expected in ((256, {}), (200, {}), (100, {3: 1})):
-        stage.recogniser.hear(News(0, [], backlog))
+        stage.recogniser.hear(News(0, [], backlog, shipped().weights()))
         assert visit(stage, [3], random) == expected
 
 
@@ -181,7 +181,7 @@ def test_the_residual_is_fitted_on_a_frozen_group_path(stage, random):
 
     def changed_by(fit):
         before = {name: each.clone() for name, each in substrate.state_dict().items()}
-        fit(substrate, data, 3)
+        list(fit(substrate, data, 3, 5e-3, random))
         after = substrate.state_dict()
         return {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
 

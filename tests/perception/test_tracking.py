@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from morph_dist.core.protocols import Sight
+from morph_dist.core.protocols import Cue, Sight
 from morph_dist.perception.perceiver import NO_TARGET, Perceiver
 from morph_dist.perception.tracking import HIDDEN_S, NUMBER, UNCERTAIN, VELOCITY
 from morph_dist.worlds.lift import LiftWorlds
@@ -39,8 +39,8 @@ class Viewer:
         eyes = np.array([[eye + 0.03 * rotation[:, 0], eye - 0.03 * rotation[:, 0]]])
         rotations = np.array([[rotation, rotation]])
         hands = np.zeros((1, 2, 3)), np.tile(np.eye(3), (1, 2, 1, 1))
-        cue = self.cue.rgb[:, 0], self.cue.depth_m[:, 0]
-        sight = Sight(*draw(things, eyes, rotations), 0.7, eyes, rotations, *hands, *cue)
+        cue = Cue(self.cue.rgb[:, 0], self.cue.depth_m[:, 0])
+        sight = Sight(*draw(things, eyes, rotations), 0.7, eyes, rotations, *hands, cue)
         features = self.perceiver.see(sight, np.array([self.fresh]))
         self.fresh = False
         return features

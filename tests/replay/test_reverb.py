@@ -3,7 +3,6 @@ import subprocess
 import sys
 import tempfile
 
-import numpy as np
 import pytest
 
 import morph_dist
@@ -87,7 +86,7 @@ def test_a_server_of_the_users_is_used_and_a_run_that_goes_back_repeats_nothing(
     with pytest.raises(MorphError, match="another run's steps"):
         train_small(REACH, tmp_path / "other", steps=100, **options)
     rows = census.drain(f"localhost:{server.port}", step_dtype(spec_of(REACH)))
-    assert len(rows) > 800 and not census.repeats(np.stack([rows["seed"], rows["step"]], 1))
+    assert len(rows) > 800 and not census.repeats(rows)
 
 
 @pytest.mark.reverb

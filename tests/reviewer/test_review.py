@@ -40,18 +40,18 @@ def test_the_verdict(candidate, best, passed):
 def test_reviews_are_paired_and_learn_nothing():
     reviewer = build_reviewer(REACH, spec_of(REACH), small_settings())
     weights = actor_and_learner(REACH)[1].networks.weights()
-    first, second = (reviewer.review(weights, None, False).review for _ in range(2))
+    first, second = (reviewer.review(weights, {}, None, False).review for _ in range(2))
     assert first == second
 
 
 def test_a_run_that_forgets_keeps_its_good_release(tmp_path):
     good = train_small(REACH, tmp_path, steps=3000, settings={"replay.samples_per_insert": 12})
-    _, released = Run(tmp_path).releases.load(None)
+    released = Run(tmp_path).releases.load(None).weights
     ruin = {"learner.learning_rate": 1, "reviewer.share": 1e-6}
     after = train_small(REACH, tmp_path, steps=3400, settings=ruin)
     assert after["verdicts"][-1]["verdict"]["passed"] is False
     assert after["release"] == good["release"]
-    assert_same(Run(tmp_path).releases.load(None)[1], released)
+    assert_same(Run(tmp_path).releases.load(None).weights, released)
 
 
 def test_training_reviews_and_eval_play_separate_episodes(tmp_path, monkeypatch):

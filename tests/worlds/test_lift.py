@@ -97,7 +97,7 @@ def test_a_seed_alone_fixes_an_episode():
 def test_only_the_eyes_know_where_the_ball_is():
     reading = started([0, 1]).sense()
     np.testing.assert_allclose(reading.vector[0], reading.vector[1], atol=1e-3)
-    np.testing.assert_allclose(*reading.sight.cue_depth_m[:, 16, 16], atol=0.01)
+    np.testing.assert_allclose(*reading.sight.wanted.depth_m[:, 16, 16], atol=0.01)
     assert not np.array_equal(*reading.sight.depth_m)
 
 

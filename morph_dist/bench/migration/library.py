@@ -1,6 +1,8 @@
 """The product's memory and slow loop in one process, with the truth kept beside them."""
 
-from collections.abc import Iterable
+import math
+import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +11,7 @@ from morph_dist.core.journal import Backfill, News
 from morph_dist.core.records import Weights
 from morph_dist.core.settings import EncoderSettings, MemorySettings
 from morph_dist.learner.candidate import Candidate
-from morph_dist.memory.casework import dossier
+from morph_dist.memory.casework import SHORTLIST, dossier
 from morph_dist.memory.chores import Refresh
 from morph_dist.memory.owner import Owner
 from morph_dist.perception.grouping import EVERYTHING
@@ -90,19 +92,32 @@ class Library:
             start = report.resume_at
             self.re_encoded += sum(len(c.key) for c in report.changes if isinstance(c, Backfill))
 
-    def top_1(self, arrivals: Iterable[Arrival], re_encoded: Iterable[int] = ()) -> float:
-        """The share of their queries whose nearest anchor is of an identity made for them.
+    def nearest(self, sighting: Sighting) -> tuple[int, float]:
+        """By keys alone: the identity that most views retrieve, and their median distance."""
+        found = self.memory.shortlist(self.substrate.keys(sighting.trace.image), SHORTLIST)
+        if not (hits := [each[0] for each in found if each]):
+            return UNKNOWN, math.inf
+        identity = statistics.mode(hit.identity for hit in hits)
+        return identity, statistics.median(hit.distance for hit in hits)
 
-        It is nearest by the stored keys, or else among these identities, all `re_encoded`.
-        """
-        truth, images = zip(
-            *((a.number, view) for a in arrivals for view in a.queries), strict=True
-        )
-        queries = self.substrate.keys(np.array(images))
-        if traces := [(each, t) for each in re_encoded for t in self.memory.traces[each]]:
+    def top_1(self, arrivals: Sequence[Arrival], is_re_encoded: bool = False) -> float:
+        """The share of their queries whose nearest anchor in all of memory is one of their own."""
+        truth, queries = self._queries(arrivals)
+        if is_re_encoded:
+            traces = [(each, t) for each, traces in self.memory.traces.items() for t in traces]
             keys = self.substrate.keys(np.concatenate([trace.image for _, trace in traces]))
             owners = [each for each, trace in traces for _ in range(len(trace))]
             found = [owners[at] for at in (queries @ keys.T).argmax(1)]
         else:
-            found = [hits[0].identity for hits in self.memory.shortlist(queries, 32)]
-        return float(np.mean(np.equal([self.founders[each] for each in found], truth)))
+            found = [hits[0].identity for hits in self.memory.shortlist(queries, SHORTLIST)]
+        return float(np.mean([self.founders[each] for each in found] == truth))
+
+    def one_shot(self, arrivals: Sequence[Arrival]) -> float:
+        """Top-1 among these objects alone, when each is known by a single other view."""
+        keys = np.array([self.substrate.keys(arrival.queries) for arrival in arrivals])
+        found = np.einsum("aqk,bgk->qgab", keys, keys).argmax(3)
+        return float((found == np.arange(len(keys)))[~np.eye(QUERIES, dtype=bool)].mean())
+
+    def _queries(self, arrivals: Sequence[Arrival]) -> tuple[np.ndarray, np.ndarray]:
+        truth = np.repeat([arrival.number for arrival in arrivals], QUERIES)
+        return truth, self.substrate.keys(np.concatenate([each.queries for each in arrivals]))
