@@ -6,17 +6,14 @@ from morph_dist.core.settings import EncoderSettings
 from morph_dist.memory.chores import Chore, Inspect, Refresh, Report
 from morph_dist.perception.solids.dossier import Dossier, Study
 
-MOST_PATIENCE = 4
-"""Each candidate that fails doubles the wait for the next, up to this many times the first."""
-
 
 class Plasticity:
     """One candidate at a time. One that is open when the run ends is trained again on resuming."""
 
     def __init__(self, settings: EncoderSettings, state: State | None = None) -> None:
         self._settings = settings
-        self._counts = dict(state or {"first_recent": 0, "concluded_at": 0, "patience": 1})
-        """The first two are numbers of identities: when the last dossier that led to a promotion
+        self._counts = dict(state or {"first_recent": 0, "concluded_at": 0})
+        """Numbers of identities: when the last dossier that led to a promotion
         was made, and when the last that has been dealt with was."""
         self._inspected_at = 0
         self._backfill_from: int | None = 0
@@ -28,8 +25,7 @@ class Plasticity:
         """What memory should do when it has no sightings to admit."""
         if self._backfill_from is not None:
             return Refresh(self._settings.backfill, self._backfill_from)
-        wait = self._counts["patience"] * self._settings.patience
-        if self.dossier or identities < self._counts["concluded_at"] + wait:
+        if self.dossier or identities < self._counts["concluded_at"] + self._settings.patience:
             return None
         self._inspected_at = identities
         return Inspect(self._counts["first_recent"], self._settings)
@@ -56,7 +52,6 @@ class Plasticity:
     def close(self, is_promoted: bool) -> None:
         counts = self._counts
         counts["concluded_at"] = self._inspected_at
-        counts["patience"] = 1 if is_promoted else min(2 * counts["patience"], MOST_PATIENCE)
         if is_promoted:
             counts["first_recent"], self._backfill_from = self._inspected_at, 0
         self.dossier, self._is_in_training, self.candidate = None, False, None

@@ -18,9 +18,9 @@ from morph_dist.worlds.shapes import SPHERE
 
 SIBLINGS = 3
 SPOTS = 8
-LINES = range(6)
+LINES = range(3)
 """Product lines, each with its own three paints."""
-BATCH_HUE = 0.04
+BATCH_HUE = 0.02
 """How far a family's hues may be from its line's, in turns of the colour wheel."""
 HUE_STEP = (1 / 360, 1 / 60)
 SPOT_RAD = (0.3, 0.4)
