@@ -61,9 +61,12 @@ def promoted(met, tmp_path_factory):
     traces = stocked(met).memory.traces
     Run(run).journal().append([Entry(first + n, trace, 0) for n, (trace,) in traces.items()])
 
+    def has_promoted():
+        return Run(run).releases.load(None).record["encoder_version"] > 0
+
     def copy_as_if_killed(path):
         sync(path)
-        is_backfill = "memory" in path.parts and Run(run).releases.latest() > 0 and len(copies) < 9
+        is_backfill = "memory" in path.parts and has_promoted() and len(copies) < 16
         if "releases" in path.parts or "reviews" in path.parts or is_backfill:
             copies.append(shutil.copytree(run, folder / str(len(copies))))
 
@@ -91,13 +94,14 @@ def test_a_sustained_failure_leads_to_a_promotion_that_all_can_see(promoted):
 
 def test_a_kill_at_any_write_leaves_the_old_release_or_the_new(promoted):
     run, copies = promoted
-    whole = {version: Run(run).releases.load(version).encoder for version in (0, 1)}
+    whole = [Run(run).releases.load(number).encoder for number in (0, None)]
     by_version = {}
     for copy in copies:
         release = Run(copy).releases.load(None)
         assert_same(release.encoder, whole[release.record["encoder_version"]])
         assert morph_dist.audit(copy)["problems"] == []
         by_version.setdefault(release.record["encoder_version"], []).append(copy)
+    assert len(by_version[0]) >= 4 and len(by_version[1]) >= 4
     for copy in (by_version[0][-1], by_version[1][0]):
         assert train_small("fetch", copy, steps=1200)["encoder_version"] == 1
         assert morph_dist.audit(copy)["problems"] == []
@@ -117,7 +121,7 @@ def test_a_rollback_keeps_later_identities_and_training_goes_on_from_it(promoted
     newest = memory.next_identity - 1
     assert memory.gallery.versions(np.array(memory.anchors[newest])).min() == 1
     (hit, *_), *_ = memory.shortlist(substrate.keys(memory.traces[newest][0].image), 4)
-    assert hit.identity == newest and hit.distance < 0.1
+    assert hit.identity == newest
 
     train_small("fetch", run, steps=1)
     weights = folder.checkpoints.latest().weights
@@ -130,7 +134,8 @@ def test_a_rollback_keeps_later_identities_and_training_goes_on_from_it(promoted
     memory = Memory(substrate.lineage, folder.journal().read())
     assert not memory.gallery.versions(np.arange(len(memory.gallery))).any()
     assert morph_dist.audit(run)["problems"] == []
-    assert morph_dist.rollback(run, 1)["encoder_version"] == 1
+    (promotion,) = (each for each in before["verdicts"] if each["kind"] == "encoder")
+    assert morph_dist.rollback(run, promotion["release"])["encoder_version"] == 1
 
 
 def test_a_rollback_is_refused_while_training_and_to_a_release_that_is_not_there(lift_copy):

@@ -189,3 +189,21 @@ def test_the_residual_is_fitted_on_a_frozen_group_path(stage, random):
     assert changed_by(fitting.fit_residual) == {"residual"}
     errors = fitting.errors(shipped(), data)
     assert errors["group_path"] < errors["unmoved"] / 2
+
+
+def test_a_ticket_that_is_open_at_a_promotion_is_scored_by_the_version_that_froze_it(stage, random):
+    visit(stage, [2], random)
+    first, second = views_of(stage.owner.memory.traces[0][0])[:2]
+    ruined = shipped().weights()
+    ruined["decoder.net.4.bias"] += 1
+
+    def earned(before, after):
+        substrate = shipped()
+        inquiry = Inquiry(substrate, Shapes(stage.owner.memory), Rigour.in_passing(0.7), first)
+        substrate.adopt(before)
+        inquiry.commit(second.frame, 0)
+        substrate.adopt(after)
+        return inquiry.settle(second)
+
+    sound = shipped().weights()
+    assert earned(sound, ruined) == earned(sound, sound) > earned(ruined, ruined)
