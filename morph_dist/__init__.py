@@ -14,7 +14,7 @@ from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
 from morph_dist.verbs.identify import identify  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
-from morph_dist.verbs.play import evaluate, replay  # noqa: E402
+from morph_dist.verbs.play import evaluate, load, replay  # noqa: E402
 from morph_dist.verbs.rollback import rollback  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
@@ -29,6 +29,7 @@ __all__ = [
     "doctor",
     "evaluate",
     "identify",
+    "load",
     "pin",
     "replay",
     "rollback",

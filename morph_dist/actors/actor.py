@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from morph_dist.actors.escrow import Escrow
+from morph_dist.actors.planning import PlanningWorlds
 from morph_dist.control.agent import Agent, Decision
+from morph_dist.control.dispatcher import Guard
 from morph_dist.control.networks import Networks
 from morph_dist.control.threads import threads
 from morph_dist.core.journal import News
@@ -21,7 +23,7 @@ from morph_dist.core.records import (
     step_dtype,
 )
 from morph_dist.core.seeds import Purpose, Stream, episode_seed, generator
-from morph_dist.core.settings import ActorSettings
+from morph_dist.core.settings import ActorSettings, PlannerSettings
 from morph_dist.core.spec import SPLITS
 from morph_dist.perception.solids.inquiry import Sighting
 from morph_dist.perception.solids.recogniser import Recogniser
@@ -52,6 +54,7 @@ class Actor:
         settings: ActorSettings,
         span: Span,
         seed: int,
+        planning: PlannerSettings,
     ) -> None:
         """`index` picks the episodes and names the chunks. No two actors of a run share one."""
         self._index = index
@@ -63,6 +66,7 @@ class Actor:
         recall = attention.recall if isinstance(attention, Seeker) else None
         self._agent = Agent(networks, worlds.count, recall)
         self._escrow = Escrow(networks)
+        self._planning = PlanningWorlds(self._agent, worlds.count, planning)
         self._attention = attention
         self._recogniser = attention if isinstance(attention, Recogniser) else None
         self._chunks = 0
@@ -77,10 +81,19 @@ class Actor:
 
     @threads(1)
     def collect(
-        self, weights: Weights, store: Store | None = None, news: News | None = None
+        self,
+        weights: Weights,
+        store: Store | None = None,
+        news: News | None = None,
+        release: Weights | None = None,
     ) -> Harvest:
-        """A write to `store` that fails is never tried again, so no chunk is stored twice."""
+        """A write to `store` that fails is never tried again, so no chunk is stored twice.
+
+        The planner acts on the weights of the `release`, which alone are calibrated.
+        """
         self._agent.networks.adopt(weights)
+        if release:
+            self._planning.adopt(release)
         if self._attention and news:
             self._attention.hear(news)
         overlap = len(self._tail)
@@ -95,6 +108,7 @@ class Actor:
         self._stamp(rows[overlap:])
         self._tail[:] = rows[-overlap:]
         self._chunks += 1
+        harvest.samples.update(self._tally_control(chunk.steps))
         if attention := self._attention:
             sightings, samples = attention.hand_over()
             harvest.samples.update(samples)
@@ -113,6 +127,7 @@ class Actor:
             "random": self._random.bit_generator.state,
             "worlds": self._worlds.state(),
             "agent": self._agent.state(),
+            "planning": self._planning.state(),
             "attention": self._attention.state() if self._attention else None,
             "arrays": {name: array.copy() for name, array in self._arrays().items()},
         }
@@ -130,6 +145,7 @@ class Actor:
         else:
             self._worlds.restore(state["worlds"])
             self._agent.restore(state["agent"])
+            self._planning.restore(state.get("planning"))
             if self._attention and state["attention"]:
                 self._attention.restore(state["attention"])
 
@@ -142,9 +158,8 @@ class Actor:
         A world whose episode has ended spends this step recording its final observation.
         """
         looks = self._recogniser.experiment() if self._recogniser else {}
-        decision = self._agent.decide(self._random, looks)
+        decision = self._agent.decide(self._random, looks, ~self._ended)
         self._write_decision(row, decision)
-        row["controller"][list(looks)] = Controller.OTHER
         self._escrow.commit(self._tick, decision)
         row["frozen_tick"] = self._tick
         if self._recogniser:
@@ -197,7 +212,7 @@ class Actor:
         row["request"] = decision.request
         row["command"] = decision.command
         row["log_probability"] = decision.log_probability
-        row["controller"] = Controller.POLICY
+        row["controller"] = decision.controller
         row["step"] = self._step
         row["episode"] = self._episode
         row["seed"] = self._episode_seed
@@ -238,6 +253,14 @@ class Actor:
         samples["train/decisions"].extend(self._step[self._ended].tolist())
         if self._spec.has_success:
             samples["train/success"].extend(outcome.success[self._ended].tolist())
+
+    def _tally_control(self, steps: np.ndarray) -> dict[str, list[float]]:
+        """Guard interventions in a chunk, and the share of its steps that the planner took."""
+        counts = self._agent.authority.counts
+        samples = {f"guards/{guard}": [float(counts.pop(guard, 0))] for guard in Guard}
+        if self._agent.pilot and len(steps):
+            samples["planner/share"] = [float((steps["controller"] == Controller.PLANNER).mean())]
+        return samples
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {

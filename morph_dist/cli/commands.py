@@ -6,7 +6,7 @@ from typing import Annotated
 
 from tyro.conf import FlagConversionOff, Positional, arg
 
-from morph_dist.core.settings import Settings
+from morph_dist.core.settings import PlannerMode, Settings
 from morph_dist.core.spec import Split
 from morph_dist.verbs.bench import Experiment
 from morph_dist.verbs.play import Switch
@@ -97,6 +97,8 @@ class Play(Command):
     """None: the latest."""
     split: Split = "train"
     """held-out has positions, sizes and colours that training never shows."""
+    planner: PlannerMode | None = None
+    """short looks 3 decisions ahead and long 60. None: the run's planner.mode."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Eval(Play):
 
 @dataclass(frozen=True, kw_only=True)
 class Replay(Play):
-    """Film an episode: the scene, both eyes and the tracks."""
+    """Film an episode: the scene, both eyes, the tracks and the imagined futures."""
 
     video: Path
     """The .mp4 or .gif file to write."""
@@ -131,13 +133,14 @@ class Bench(Command):
     """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry.
     rotation: predicting turned shapes. identity: recognising objects that return.
     retrieval: searching a large memory. migration: old objects through ten promotions.
-    gate: the review of planted encoders."""
+    gate: the review of planted encoders. control: a lift run's planners, under disturbances."""
     out: Path | None = None
     """The folder for its records and its plot. None: runs/bench-NAME."""
     seed: int = 0
     """Picks the faults, shapes or objects. Of several seeds, it is the first."""
     count: int | None = None
-    """None: 100 faults, 32 producers, 1,000,000 anchors, 5 seeds of rotation, or else 3 seeds."""
+    """None: 100 faults, 32 producers, 1,000,000 anchors, 100 episodes of a control condition,
+    5 seeds of rotation, or else 3 seeds."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Without any, faults uses small networks and few worlds."""
     kinds: tuple[str, ...] = ()
@@ -150,6 +153,10 @@ class Bench(Command):
     """How many objects identity meets, or a product line has. None: 200 and 240."""
     promotions: int | None = None
     """How many migration makes. None: 10."""
+    run: Path | None = None
+    """The lift run whose latest release control measures."""
+    parts: tuple[str, ...] = ()
+    """Only these of control's latency, comparison, calibration, sensitivity and ablations."""
 
 
 @dataclass(frozen=True)

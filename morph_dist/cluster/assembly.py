@@ -46,7 +46,8 @@ def build_actor(
         substrate = substrate_of(encoder)
         parts = settings.memory, substrate, Memory(substrate.lineage)
         attention = Seeker(*parts) if spec.has_errands else Recogniser(spec, *parts)
-    return Actor(index, worlds, networks, attention, settings.actor, settings.span, settings.seed)
+    rules = settings.actor, settings.span, settings.seed, settings.planner
+    return Actor(index, worlds, networks, attention, *rules)
 
 
 def build_owner(settings: Settings) -> Owner:

@@ -74,6 +74,7 @@ class Flow:
         self._under_review: tuple[Weights, Weights]
         """Control's weights and the encoder."""
         self._shared_weights: Any = None
+        self._shared_release: Any = None
         self._lesson: Lesson
         self._needs_lesson = True
         """The last lesson no longer tells how the learner or replay stands."""
@@ -163,7 +164,14 @@ class Flow:
         stores = self._crew.stores
         turn = self._status.chunks + sum(kind(role) == ACTOR for role in self._jobs)
         store = stores[turn % len(stores)] if stores else None
-        self._start(actor, "collect", self._shared_weights, store, self._registry.news(actor))
+        news = self._registry.news(actor)
+        self._start(actor, "collect", self._shared_weights, store, news, self._release_to_plan_on())
+
+    def _release_to_plan_on(self) -> Any:
+        release = self._promotion.latest
+        if release and self._settings.planner.share and self._shared_release is None:
+            self._shared_release = self._pool.share(release.weights)
+        return self._shared_release
 
     def _start_lesson(self, rounds: int) -> None:
         chunks, self._waiting_chunks = self._waiting_chunks, []
@@ -227,6 +235,7 @@ class Flow:
     def _take_finding(self, finding: Finding, then: Status) -> None:
         """An encoder is on disk, in its release, before any role hears of it."""
         self._promotion.take(finding, *self._under_review, then)
+        self._shared_release = None
         if finding.review.trial:
             self._plasticity.close(finding.review.verdict.passed)
             if finding.review.verdict.passed:

@@ -47,6 +47,7 @@ class Promotion:
         record |= {"encoder_version": version_of(encoder)}
         number = None
         if review.verdict.passed:
+            weights = weights | finding.calibration
             number = self._disk.write(partial(releases.add, weights, encoder, record))
             self.latest = Release(number, weights, encoder, record)
             self._disk.write(releases.prune)

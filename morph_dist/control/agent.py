@@ -7,10 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from morph_dist.control.dispatcher import Authority
 from morph_dist.control.networks import Networks
+from morph_dist.control.planning.imagination import Situation
+from morph_dist.control.planning.pilot import Pilot
 from morph_dist.core.arrays import ArrayState
 from morph_dist.core.protocols import Reading
-from morph_dist.core.records import NO_GOAL
+from morph_dist.core.records import NO_GOAL, Controller
 from morph_dist.perception.perceiver import Perceiver, Recall
 
 
@@ -25,6 +28,7 @@ class Decision(NamedTuple):
     request: np.ndarray
     command: np.ndarray
     log_probability: np.ndarray
+    controller: np.ndarray
 
 
 class Agent(ArrayState):
@@ -36,6 +40,14 @@ class Agent(ArrayState):
         self._window = np.zeros(shape, np.float32)
         self._filter_state = np.zeros((worlds, spec.action_size), np.float32)
         self._carried_goal = np.full(worlds, NO_GOAL)
+        self.authority = Authority(networks.dispatcher, worlds)
+        self.pilot: Pilot | None = None
+        self._perception_s = 0.0
+
+    @property
+    def situation(self) -> Situation:
+        """A copy, which a planner may still be reading at the next decision."""
+        return Situation(self._window.copy(), self._filter_state.copy(), self._carried_goal.copy())
 
     @property
     def observation(self) -> np.ndarray:
@@ -44,6 +56,7 @@ class Agent(ArrayState):
 
     def observe(self, reading: Reading, fresh: np.ndarray) -> None:
         """Take in a moment at which the `fresh` worlds start episodes."""
+        start_s = self.authority.clock()
         observation = reading.vector
         if reading.sight is not None:
             observation = np.hstack([observation, self.perceiver.see(reading.sight, fresh)])
@@ -52,39 +65,54 @@ class Agent(ArrayState):
         self._window[fresh] = observation[fresh, None]
         self._filter_state[fresh] = 0
         self._carried_goal[fresh] = NO_GOAL
+        self.authority.restart(fresh)
+        if self.pilot:
+            self.pilot.observe(observation, fresh)
+        self._perception_s = self.authority.clock() - start_s
 
     @torch.inference_mode()
     def decide(
-        self, random: np.random.Generator | None, asked: Mapping[int, np.ndarray] | None = None
+        self,
+        random: np.random.Generator | None,
+        asked: Mapping[int, np.ndarray] | None = None,
+        active: np.ndarray | None = None,
     ) -> Decision:
         """Explore with `random`, or without it make the likeliest choice.
 
-        In the worlds that are `asked`, another controller's request takes the policy's place.
+        In the worlds that are `asked`, another controller's request takes the policy's place. A
+        pilot plans only for those that are `active`.
         """
-        networks = self.networks
-        filter_state = torch.tensor(self._filter_state)
-        carried_goal = torch.tensor(self._carried_goal)
-        window = networks.normaliser(torch.from_numpy(self._window))
+        # A caller's pause between observing and deciding does not count against the deadline.
+        sensed_s = self.authority.clock() - self._perception_s
+        networks, situation = self.networks, self.situation
+        filter_state = torch.from_numpy(situation.filter_state)
+        window = networks.normaliser(torch.from_numpy(situation.window))
         features = networks.features(window, filter_state)
         noise = networks.noise(len(features), random)
+        carried_goal = torch.from_numpy(situation.carried_goal)
         choice = networks.choose(features, filter_state, carried_goal, noise)
-        request, command = choice.request.value, choice.command
-        log_probability = choice.goal_log_probability + choice.request.log_probability
-        for world, wish in (asked or {}).items():
-            request[world] = torch.from_numpy(wish)
-            command[world] = networks.dispatcher.command(request[world], filter_state[world])
-            log_probability[world] = 0
-        self._filter_state[:] = command.numpy()
+        if self.pilot:
+            is_free = np.ones(len(features), bool) if active is None else active.copy()
+            is_free[list(asked or {})] = False
+            self.pilot.propose(self.authority, situation, is_free, sensed_s)
+        feedback = choice.request.value.numpy()
+        request, command = self.authority.dispatch(feedback, situation.filter_state, asked or {})
+        if self.pilot:
+            self.pilot.commit(situation, command)
+        controller = self.authority.owner.copy()
+        log_probability = (choice.goal_log_probability + choice.request.log_probability).numpy()
+        self._filter_state[:] = command
         self._carried_goal[:] = choice.goal.numpy()
         return Decision(
             features=features,
-            drive=networks.dispatcher.drive(command, filter_state),
-            filter_state=filter_state.numpy(),
-            carried_goal=carried_goal.numpy(),
+            drive=networks.dispatcher.drive(torch.from_numpy(command), filter_state),
+            filter_state=situation.filter_state,
+            carried_goal=situation.carried_goal,
             goal=choice.goal.numpy(),
-            request=request.numpy(),
-            command=command.numpy(),
-            log_probability=log_probability.numpy(),
+            request=request,
+            command=command,
+            log_probability=np.where(controller == Controller.POLICY, log_probability, 0),
+            controller=controller,
         )
 
     @torch.inference_mode()

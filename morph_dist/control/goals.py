@@ -24,7 +24,6 @@ class GoalTable(nn.Module):
         self.register_buffer("embeddings", torch.zeros(ARCHIVE, embedding_size))
         self.register_buffer("outcomes", torch.zeros(ARCHIVE, observation_size))
         self.register_buffer("count", torch.zeros((), dtype=torch.int64))
-        self.register_load_state_dict_pre_hook(_without_outcomes)
 
     def forward(self, goals: Tensor) -> Tensor:
         """Embeddings. NO_GOAL, and a goal that has left the archive, embed as zero."""
@@ -39,11 +38,6 @@ class GoalTable(nn.Module):
         ring = (self.count - 1 - ages).clamp(min=NO_GOAL).expand(len(carried), -1)
         offered = (ring != NO_GOAL) & (ring != carried[:, None])
         return torch.cat([carried[:, None], ring], 1), nn.functional.pad(offered, (1, 0), value=1)
-
-
-def _without_outcomes(table: GoalTable, weights: dict, prefix: str, *_: object) -> None:
-    """Weights that were saved before outcomes were kept still load."""
-    weights.setdefault(f"{prefix}outcomes", table.outcomes)
 
 
 class GoalPolicy(nn.Module):

@@ -17,6 +17,9 @@ from morph_dist.core.records import Weights
 from morph_dist.core.settings import NetworkSettings
 from morph_dist.core.spec import TaskSpec
 
+CALIBRATION = "calibration"
+"""The array that a release has beside the networks' own."""
+
 
 class Noise(NamedTuple):
     """All the chance in a choice. Zeros give the likeliest goal and the mean request."""
@@ -87,7 +90,8 @@ class Networks(nn.Module):
         return to_arrays(self.state_dict())
 
     def adopt(self, weights: Weights) -> None:
-        self.load_state_dict(to_tensors(weights))
+        own = {name: array for name, array in weights.items() if name != CALIBRATION}
+        self.load_state_dict(to_tensors(own))
 
 
 def to_arrays(tensors: dict[str, Tensor]) -> Weights:

@@ -40,6 +40,10 @@ class Normaliser(nn.Module):
         return ((observation - self.mean) * scale).clamp(-CLIP, CLIP)
 
     @property
+    def deviation(self) -> Tensor:
+        return torch.sqrt(self.variance + VARIANCE_FLOOR)
+
+    @property
     def utility_unit(self) -> Tensor:
         """The task's bound on one decision's utility, or else the largest mean size seen."""
         return torch.where(self.magnitude > MAGNITUDE_FLOOR, self.magnitude, 1.0)

@@ -15,6 +15,7 @@ Weights = dict[str, np.ndarray]
 class Controller(IntEnum):
     POLICY = 0
     OTHER = 1
+    PLANNER = 2
 
 
 class SenseStatus(IntEnum):

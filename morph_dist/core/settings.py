@@ -9,6 +9,9 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.records import Span
 from morph_dist.core.spec import TaskSpec
 
+PlannerMode = Literal["off", "short", "long"]
+
+DEADLINES_MS = (0.001, 1e6)
 LEAST_SHARE = 0.001
 _IN_REVERB_TABLES = (
     "actor.chunk_steps",
@@ -161,6 +164,28 @@ class ReviewerSettings:
 
 
 @dataclass(frozen=True)
+class PlannerSettings:
+    """How a release looks ahead."""
+
+    mode: PlannerMode = "off"
+    """short imagines 3 decisions and long 60. eval and replay take it unless told otherwise."""
+    share: float = within(0.0, 0, 1)
+    """Of each actor's worlds, in which the latest release's planner acts during training."""
+    candidates: int = within(32, 1, 4096)
+    """Sampled continuations, beside the deterministic one and its refinement."""
+    spread: float = within(0.2, 0, 10)
+    """Their noise, in the motor policy's own deviations."""
+    cautious: bool = True
+    """Take nothing off the deterministic one's score, so another must win even at its worst."""
+    refine: bool = True
+    """Centre them on a correction found by sensitivity control."""
+    intention: float = within(0.0, 0, 100)
+    """How much the targets that an intention sets count in that correction."""
+    deadline_ms: float | None = within(None, *DEADLINES_MS)
+    """In training, the time from sensing at which the policy acts instead. None: no limit."""
+
+
+@dataclass(frozen=True)
 class MemorySettings:
     """How things are recognised and remembered, in tasks with eyes."""
 
@@ -232,6 +257,7 @@ class Settings:
     network: NetworkSettings = field(default_factory=NetworkSettings)
     learner: LearnerSettings = field(default_factory=LearnerSettings)
     reviewer: ReviewerSettings = field(default_factory=ReviewerSettings)
+    planner: PlannerSettings = field(default_factory=PlannerSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
     encoder: EncoderSettings = field(default_factory=EncoderSettings)
     recovery: RecoverySettings = field(default_factory=RecoverySettings)
@@ -264,6 +290,8 @@ def check(settings: Settings) -> None:
             raise MorphError(f"{name} is {value}. Give a fraction of one GPU, or a whole number.")
         if name.endswith((".cpus", ".gpus")) and 0 < value < LEAST_SHARE:
             raise MorphError(f"{name} is {value}. Give 0, or at least {LEAST_SHARE}.")
+    if settings.planner.share and settings.planner.mode == "off":
+        raise MorphError("planner.share is set, but planner.mode is off. Set it to short or long.")
     replay = settings.replay
     if replay.address and replay.store != "reverb":
         raise MorphError("replay.address names a Reverb server. Set replay.store to reverb too.")

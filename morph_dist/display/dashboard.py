@@ -44,6 +44,9 @@ LAYOUT = {
         "Old dynamics": ["encoder/(operators|decoder|residual_head)_.*"],
         "Promoted": ["encoder/passed"],
     },
+    "Dispatcher": {
+        "Guard interventions in a chunk": ["guards/.*"],
+    },
     "Losses": {
         "Critics": ["loss/critics"],
         "Policies": ["loss/policies"],

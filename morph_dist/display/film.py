@@ -1,4 +1,4 @@
-"""Pictures of an episode: the scene, the eyes and the tracks."""
+"""Pictures of an episode: the scene, the eyes, the tracks and the imagined futures."""
 
 import io
 from collections.abc import Callable
@@ -12,9 +12,12 @@ from PIL import Image, ImageDraw
 from morph_dist.control.agent import Agent
 from morph_dist.control.episodes import Episodes, play
 from morph_dist.control.networks import Networks
+from morph_dist.control.planning.imagination import Situation
+from morph_dist.control.planning.planner import Planner
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Reading, Sight, Worlds
+from morph_dist.display.futures import Charts
 from morph_dist.perception.perceiver import Perceiver, Recall
 from morph_dist.perception.tracking import EXTENT, HIDDEN_S, NUMBER, UNCERTAIN
 
@@ -32,7 +35,14 @@ class Gif(NamedTuple):
 
 
 def record(
-    worlds: Worlds, networks: Networks, seed: int, path: Path, size: int, recall: Recall | None
+    worlds: Worlds,
+    networks: Networks,
+    seed: int,
+    path: Path,
+    size: int,
+    recall: Recall | None,
+    planner: Planner | None,
+    charts: Charts,
 ) -> Episodes:
     """Write an episode to a video that runs in real time."""
     stride = _stride(worlds, MOST_FRAMES_PER_S)
@@ -41,7 +51,9 @@ def record(
     timing: dict = {"duration": 1000 * frame_s, "loop": 0} if is_gif else {"fps": 1 / frame_s}
     with files.whole(path) as draft, imageio.get_writer(draft, **timing) as writer:
         frames = range(0, worlds.spec.max_decisions, stride)
-        return _film(worlds, networks, seed, size, frames, writer.append_data, recall)
+        return _film(
+            worlds, networks, seed, size, frames, writer.append_data, recall, planner, charts
+        )
 
 
 def preview(worlds: Worlds, networks: Networks, seed: int, recall: Recall | None) -> Gif | None:
@@ -72,19 +84,30 @@ def _film(
     decisions: range,
     keep: Callable[[np.ndarray], None],
     recall: Recall | None,
+    planner: Planner | None = None,
+    charts: Charts | None = None,
 ) -> Episodes:
+    panels: list[np.ndarray] = []
+    situations: list[Situation] = []
+
     def watch(decision: int, agent: Agent, reading: Reading) -> None:
         if decision in decisions:
-            panels = [worlds.picture(0, size)]
+            situations.append(agent.situation)
+            panels[:] = [worlds.picture(0, size)]
             if reading.sight is not None:
                 eyes = range(reading.sight.rgb.shape[1])[::-1]
                 side = size // len(eyes)
                 panels.append(
                     np.vstack([_eye(reading.sight, e, agent.perceiver, side) for e in eyes])
                 )
-            keep(np.hstack(panels))
 
-    return play(worlds, networks, np.array([seed]), watch, recall)
+    def listen(decision: int, agent: Agent, *_: object) -> None:
+        if decision in decisions:
+            situation, plan = situations.pop(), agent.pilot.plan if agent.pilot else None
+            beside = [charts.draw(decision, situation, plan, size)] if charts else []
+            keep(np.hstack(panels + beside))
+
+    return play(worlds, networks, np.array([seed]), watch, recall, listen, planner)
 
 
 def _eye(sight: Sight, eye: int, perceiver: Perceiver, size: int) -> np.ndarray:

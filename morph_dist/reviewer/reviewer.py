@@ -1,11 +1,12 @@
 """The reviewer: it plays candidates on episodes that training never sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from morph_dist.control.episodes import play
 from morph_dist.control.networks import Networks
+from morph_dist.control.tape import Tape
 from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.records import Weights
@@ -16,6 +17,7 @@ from morph_dist.display.film import Gif, preview
 from morph_dist.perception.perceiver import Recall
 from morph_dist.perception.solids.dossier import Anchors, Failure
 from morph_dist.perception.solids.seeker import overlay
+from morph_dist.reviewer.calibration import calibrate
 from morph_dist.reviewer.gate import judge_encoder
 from morph_dist.reviewer.trial import measure
 from morph_dist.reviewer.verdict import judge
@@ -25,6 +27,8 @@ from morph_dist.reviewer.verdict import judge
 class Finding:
     review: Review
     gif: Gif | None
+    calibration: Weights = field(default_factory=dict)
+    """The planner's, for control that has passed. It joins the release's weights."""
 
 
 class Reviewer:
@@ -47,12 +51,16 @@ class Reviewer:
         self._settings = settings
         self._memory_settings = memory_settings
 
+    @threads(1)
     def review(
         self, candidate: Weights, encoder: Weights, best: Evidence | None, film: bool
     ) -> Finding:
-        evidence, recall = self._play(candidate, encoder), self._recall(encoder)
+        tape = Tape(self._networks.spec)
+        evidence, recall = self._play(candidate, encoder, tape), self._recall(encoder)
+        verdict = judge(evidence, best, self._settings)
+        calibration = calibrate(self._networks, tape.rows()).stored() if verdict.passed else {}
         gif = preview(self._stage, self._networks, self._seeds[0], recall) if film else None
-        return Finding(Review(evidence, best, judge(evidence, best, self._settings)), gif)
+        return Finding(Review(evidence, best, verdict), gif, calibration)
 
     @threads(1)
     def review_encoder(
@@ -70,9 +78,10 @@ class Reviewer:
         self._worlds.close()
         self._stage.close()
 
-    def _play(self, weights: Weights, encoder: Weights) -> Evidence:
+    def _play(self, weights: Weights, encoder: Weights, tape: Tape | None = None) -> Evidence:
         self._networks.adopt(weights)
-        episodes = play(self._worlds, self._networks, self._seeds, recall=self._recall(encoder))
+        recall = self._recall(encoder)
+        episodes = play(self._worlds, self._networks, self._seeds, recall=recall, listen=tape)
         has_success = self._networks.spec.has_success
         return Evidence(
             episodes=len(self._seeds),

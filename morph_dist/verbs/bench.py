@@ -6,13 +6,18 @@ from typing import Any, Literal, get_args
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, listed
+from morph_dist.core.run import Run
 from morph_dist.core.settings import Settings, check, check_range
 
-Experiment = Literal["faults", "capacity", "rotation", "identity", "retrieval", "migration", "gate"]
+Experiment = Literal[
+    "faults", "capacity", "rotation", "identity", "retrieval", "migration", "gate", "control"
+]
 _OWNERS = {
     "shapes": ["rotation"],
     "objects": ["identity", "migration", "gate"],
     "promotions": ["migration"],
+    "run": ["control"],
+    "parts": ["control"],
 }
 _LINE_OBJECTS = 240
 
@@ -29,6 +34,8 @@ def bench(
     shapes: str | Path | None = None,
     objects: int | None = None,
     promotions: int | None = None,
+    run: str | Path | None = None,
+    parts: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Run an experiment and return its figures. Its records and its plot go into `out`."""
     check_range("seed", seed, 0, 2**32 - 1)
@@ -39,7 +46,8 @@ def bench(
         check_range("objects", objects, 2 if name == "identity" else 48, 100_000)
     if promotions is not None:
         check_range("promotions", promotions, 1, 50)
-    for flag, value in {"shapes": shapes, "objects": objects, "promotions": promotions}.items():
+    given = {"shapes": shapes, "objects": objects, "promotions": promotions}
+    for flag, value in (given | {"run": run, "parts": parts or None}).items():
         if value is not None and name not in _OWNERS[flag]:
             owners = " or ".join(_OWNERS[flag])
             raise MorphError(
@@ -78,6 +86,12 @@ def bench(
         from morph_dist.bench.migration.planted import gate
 
         result = gate(folder, seed, count or 3, objects or _LINE_OBJECTS, settings.encoder)
+    elif name == "control":
+        if run is None:
+            raise MorphError("control measures a trained lift run. Name its folder with --run.")
+        from morph_dist.bench.control.experiment import control
+
+        result = control(folder, Run(run), seed, count or 100, parts)
     else:
         known = ", ".join(get_args(Experiment))
         raise MorphError(f"Unknown experiment {name!r}. Give one of {known}.")

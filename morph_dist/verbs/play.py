@@ -1,11 +1,12 @@
-"""`eval` and `replay`: what a run has learned, played without Ray."""
+"""`eval`, `replay` and `load`: what a run has learned, played without Ray."""
 
 import contextlib
-import math
-import statistics
+import dataclasses
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Worlds
@@ -13,16 +14,17 @@ from morph_dist.core.records import Weights
 from morph_dist.core.releases import Release
 from morph_dist.core.run import Manifest, Run
 from morph_dist.core.seeds import Purpose, episode_seed, episode_seeds
-from morph_dist.core.settings import check_range
+from morph_dist.core.settings import DEADLINES_MS, PlannerMode, PlannerSettings, check_range
 from morph_dist.core.spec import SPLITS, Split, TaskSpec
+from morph_dist.core.statistics import wilson_interval
 
 if TYPE_CHECKING:
     from morph_dist.control.networks import Networks
+    from morph_dist.control.robot import Robot
     from morph_dist.perception.perceiver import Recall
 
 Switch = Literal["on", "off"]
 MOST_EPISODES = 1_000_000
-_Z = statistics.NormalDist().inv_cdf(0.975)
 
 
 def evaluate(
@@ -33,6 +35,7 @@ def evaluate(
     release: int | None = None,
     split: Split = "train",
     memory: Switch = "on",
+    planner: PlannerMode | None = None,
 ) -> dict[str, Any]:
     """Play a release, by default the latest, on episodes that training and reviews never see."""
     check_range("episodes", episodes, 1, MOST_EPISODES)
@@ -41,18 +44,24 @@ def evaluate(
     manifest = folder.manifest()
     if memory not in get_args(Switch):
         raise MorphError(f"memory is {memory!r}. Give on or off.")
+    settings = _planning(manifest, planner, None)
     loaded = folder.releases.load(release)
 
     from morph_dist.control.episodes import MOST_WORLDS, play
+    from morph_dist.control.planning.planner import planner_of
 
     with _stage(manifest, loaded.weights, min(episodes, MOST_WORLDS), split) as (worlds, networks):
         recall = _recall(folder, loaded, networks.spec) if memory == "on" else None
-        played = play(worlds, networks, episode_seeds(Purpose.EVAL, seed, episodes), recall=recall)
+        seeds = episode_seeds(Purpose.EVAL, seed, episodes)
+        chosen = planner_of(networks, loaded.weights, settings)
+        played = play(worlds, networks, seeds, recall=recall, planner=chosen)
     successes = int(played.successes.sum())
     defined = networks.spec.has_success
     return {
         "release": loaded.number,
         "split": split,
+        "planner": settings.mode,
+        "planned_share": float(played.planned.sum() / played.decisions.sum()),
         "episodes": episodes,
         "mean_return": float(played.returns.mean()),
         "return_deviation": float(played.returns.std()),
@@ -72,6 +81,7 @@ def replay(
     checkpoint: bool = False,
     split: Split = "train",
     size: int = 480,
+    planner: PlannerMode | None = None,
 ) -> dict[str, Any]:
     """Film one of `evaluate`'s episodes, from a release or from the latest checkpoint."""
     check_range("seed", seed, 0, 2**32 - 1)
@@ -81,6 +91,8 @@ def replay(
     manifest = folder.manifest()
     if checkpoint and release is not None:
         raise MorphError("Give --release or --checkpoint, not both.")
+    # A checkpoint has no calibration, so the run's own mode does not apply to it.
+    settings = _planning(manifest, planner or ("off" if checkpoint else None), None)
     loaded = folder.releases.load(release)
     if not checkpoint:
         weights = loaded.weights
@@ -89,31 +101,72 @@ def replay(
     else:
         raise MorphError(f"{folder.folder} has no checkpoint yet. Replay a release instead.")
 
+    from morph_dist.control.episodes import play
+    from morph_dist.control.planning.planner import planner_of
+    from morph_dist.control.tape import Tape
     from morph_dist.display.film import VIDEO_SUFFIXES, record
+    from morph_dist.display.futures import Charts
 
     if path.suffix.lower() not in VIDEO_SUFFIXES or path.is_dir():
         raise MorphError(f"{path} is not a video's name. End it in {' or '.join(VIDEO_SUFFIXES)}.")
     with _stage(manifest, weights, 1, split) as (worlds, networks):
         # Video encoders work in blocks of 16 pixels, and an eye's panel is half the size.
         size -= size % 32
-        recall = _recall(folder, loaded, networks.spec)
-        played = record(
-            worlds, networks, episode_seed(Purpose.EVAL, seed, episode), path, size, recall
-        )
+        seed, spec = episode_seed(Purpose.EVAL, seed, episode), networks.spec
+        chosen, tape = planner_of(networks, weights, settings), Tape(spec)
+        # The charts show what is still to come, so the episode is played once before it is filmed.
+        play(worlds, networks, np.array([seed]), None, _recall(folder, loaded, spec), tape, chosen)
+        recall, charts = _recall(folder, loaded, spec), Charts(networks, tape.rows())
+        played = record(worlds, networks, seed, path, size, recall, chosen, charts)
     return {
         "video": str(path),
         "release": None if checkpoint else loaded.number,
+        "planner": settings.mode,
         "decisions": int(played.decisions[0]),
         "return": float(played.returns[0]),
         "success": bool(played.successes[0]) if networks.spec.has_success else None,
     }
 
 
-def wilson_interval(successes: int, trials: int) -> list[float]:
-    """The 95% interval of a success rate."""
-    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4) / (trials + _Z**2)
-    return [centre - half if successes else 0.0, centre + half if successes < trials else 1.0]
+def load(
+    run: str | Path,
+    *,
+    release: int | None = None,
+    split: Split = "train",
+    planner: PlannerMode | None = None,
+    deadline_ms: float | None = None,
+) -> "Robot":
+    """A release, by default the latest, in control of one body that Python steps and steers."""
+    folder = Run(run)
+    manifest = folder.manifest()
+    settings = _planning(manifest, planner, deadline_ms)
+    loaded = folder.releases.load(release)
+
+    from morph_dist.control.agent import Agent
+    from morph_dist.control.planning.calibration import Calibration
+    from morph_dist.control.planning.pilot import Pilot
+    from morph_dist.control.planning.planner import planner_of
+    from morph_dist.control.robot import Robot
+
+    with contextlib.ExitStack() as until_built:
+        worlds, networks = until_built.enter_context(_stage(manifest, loaded.weights, 1, split))
+        agent = Agent(networks, 1, _recall(folder, loaded, networks.spec))
+        if chosen := planner_of(networks, loaded.weights, settings):
+            agent.pilot = Pilot(chosen, 1)
+        calibration = Calibration.of(loaded.weights)
+        return Robot(worlds, agent, calibration, until_built.pop_all().close)
+
+
+def _planning(
+    manifest: Manifest, mode: PlannerMode | None, deadline_ms: float | None
+) -> PlannerSettings:
+    """The run's own settings, but for the mode if one is given, and the deadline."""
+    if mode not in (None, *get_args(PlannerMode)):
+        raise MorphError(f"planner is {mode!r}. Give off, short or long.")
+    if deadline_ms is not None:
+        check_range("deadline_ms", deadline_ms, *DEADLINES_MS)
+    own = manifest.settings.planner
+    return dataclasses.replace(own, mode=mode or own.mode, deadline_ms=deadline_ms)
 
 
 def _recall(folder: Run, release: Release, spec: TaskSpec) -> "Recall | None":

@@ -57,10 +57,13 @@ class Truth:
         return self.gripped & clear & (self.rise_m >= LIFT_M)
 
     @property
+    def fallen(self) -> np.ndarray:
+        return (self.pelvis_height_m < FALLEN_HEIGHT_M) | (self.pelvis_cosine < FALLEN_COSINE)
+
+    @property
     def terminal(self) -> np.ndarray:
-        fallen = (self.pelvis_height_m < FALLEN_HEIGHT_M) | (self.pelvis_cosine < FALLEN_COSINE)
         dropped = (self.rise_m < -DROP_M) & ~self.in_hand
-        return fallen | dropped
+        return self.fallen | dropped
 
     def readings(self) -> np.ndarray:
         """`[world, channel]`, in the order of UTILITY.

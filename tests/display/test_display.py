@@ -16,8 +16,9 @@ def test_every_chart_of_the_dashboard_has_data(lift_run):
     logged = events(lift_run)
     tags = logged.Tags()["scalars"]
     assert "custom_scalars__config__" in logged.Tags()["tensors"]
-    for charts in LAYOUT.values():
-        for title, (pattern,) in charts.items():
+    # So short a run tries no candidate encoder.
+    for group in LAYOUT.keys() - {"Encoder"}:
+        for title, (pattern,) in LAYOUT[group].items():
             assert any(re.match(pattern, tag) for tag in tags), title
     assert (
         Image.open(io.BytesIO(logged.Images("review/episode")[-1].encoded_image_string)).n_frames
@@ -44,9 +45,13 @@ def test_replay_shows_the_scene_both_eyes_and_the_target(lift_run, tmp_path, nam
     result = morph_dist.replay(lift_run, tmp_path / name, size=200, checkpoint=checkpoint)
     frames = imageio.mimread(tmp_path / name)
     assert len(frames) == result["decisions"]
-    assert frames[0].shape[:2] == (192, 288)
-    ring = np.linalg.norm(frames[0][:, 192:, :3].astype(int) - [0, 255, 0], axis=2) < 120
+    assert frames[0].shape[:2] == (192, 480)
+    ring = np.linalg.norm(frames[0][:, 192:288, :3].astype(int) - [0, 255, 0], axis=2) < 120
     assert ring[:96].any() and ring[96:].any()
+    chart = frames[len(frames) // 2][:, 288:, :3].astype(int)
+    imagined = np.linalg.norm(chart[16:96] - [0, 255, 0], axis=2) < 120
+    assert imagined[:, 98:].any() and not imagined[:, :92].any(), "it starts at the present"
+    assert (chart[16:].min(2) > 200)[:, :92].any(), "what happened is drawn in white"
     assert [path.name for path in tmp_path.iterdir()] == [name]
 
 

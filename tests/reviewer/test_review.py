@@ -9,8 +9,8 @@ from morph_dist.core.reviews import Evidence
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.core.settings import ReviewerSettings
+from morph_dist.core.statistics import wilson_interval
 from morph_dist.reviewer.verdict import judge
-from morph_dist.verbs.play import wilson_interval
 from morph_dist.worlds.gym import GymWorlds
 from tests.parts import actor_and_learner, assert_same, small_settings, spec_of, train_small
 

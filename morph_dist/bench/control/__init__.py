@@ -1,0 +1,1 @@
+"""The planner and sensitivity control, measured on a trained `lift` run."""

@@ -1,0 +1,1 @@
+"""Planning and sensitivity control on the world model."""
