@@ -197,7 +197,7 @@ class Flow:
         candidate, dossier = self._plasticity.candidate, self._plasticity.dossier
         if candidate and dossier and (release := self._promotion.latest):
             self._under_review = release.weights, candidate
-            case = dossier.trial, dossier.study.failure
+            case = self._promotion.best, dossier.trial, dossier.study.failure
             self._start(REVIEWER, "review_encoder", candidate, release, *case)
 
     def _receive(self) -> None:

@@ -74,7 +74,7 @@ class Review:
     """The best release's evidence, against which the verdict was reached."""
     verdict: Verdict
     trial: Trial | None = None
-    """Only of a candidate encoder. `best` is then the latest release's evidence."""
+    """Only of a candidate encoder."""
 
 
 def headline(record: dict[str, Any]) -> str:

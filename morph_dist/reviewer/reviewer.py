@@ -64,15 +64,23 @@ class Reviewer:
 
     @threads(1)
     def review_encoder(
-        self, candidate: Weights, release: Release, anchors: Anchors, failure: Failure
+        self,
+        candidate: Weights,
+        release: Release,
+        best: Evidence,
+        anchors: Anchors,
+        failure: Failure,
     ) -> Finding:
-        """The latest `release` has the encoder to beat, and the policy that must still work."""
+        """The latest `release` has the encoder to beat, and the policy that must still work.
+
+        That policy is held to the `best` release's evidence, so that small losses cannot add up.
+        """
         trial = measure(release.encoder, candidate, anchors, failure)
         evidence, verdict = release.evidence, judge_encoder(trial)
         if verdict.passed and self._networks.spec.has_errands:
             evidence = self._play(release.weights, candidate)
-            verdict = judge_encoder(trial, judge(evidence, release.evidence, self._settings))
-        return Finding(Review(evidence, release.evidence, verdict, trial), None)
+            verdict = judge_encoder(trial, judge(evidence, best, self._settings))
+        return Finding(Review(evidence, best, verdict, trial), None)
 
     def close(self) -> None:
         self._worlds.close()
