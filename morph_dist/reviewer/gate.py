@@ -3,7 +3,7 @@
 from morph_dist.core.reviews import Change, Trial, Verdict
 
 LEAST_IDENTITIES = 24
-MOST_MEAN_RESIDUAL = 0.1
+MOST_MEAN_RESIDUAL = 0.05
 MOST_TAIL_RESIDUAL = 0.25
 """Keys have unit length, and unrelated ones are about 1.4 apart."""
 MOST_DISTORTION = 0.05

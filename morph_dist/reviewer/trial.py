@@ -37,12 +37,15 @@ def measure(promoted: Weights, candidate: Weights, anchors: Anchors, failure: Fa
     paired = slice(None, None, math.ceil(len(anchors) / MOST_PAIRED))
     distances = [torch.pdist(torch.tensor(keys[paired])) for keys in (old_keys, protected)]
 
+    fresh = [_hits(keys @ keys.T, anchors) for keys in (old_keys, new_keys)]
     migrated = unit(anchors.carried @ step.T)
-    stored = (
+    stored = [
         _hits(similarity(old_keys, anchors.carried, anchors.version, before.lineage.maps), anchors),
         _hits(similarity(new_keys, migrated, anchors.version, after.lineage.maps), anchors),
-    )
-    fresh = [_hits(keys @ keys.T, anchors) for keys in (old_keys, new_keys)]
+    ]
+    # A consolidation migrates by re-encoding every anchor.
+    if after.lineage.loses(before.lineage.version):
+        stored[1] = fresh[1]
     old = anchors[~anchors.is_recent]
     resonance, decoder, residual_head = _forecasts(before, after, old)
     if failure == "retrieval":

@@ -24,6 +24,7 @@ from morph_dist.perception.memory import Memory
 from morph_dist.perception.solids.dossier import is_held_out
 from morph_dist.perception.solids.metric import BLOCK, FIRST_SIZE, WIDTH
 from morph_dist.perception.solids.substrate import shipped, substrate_of
+from morph_dist.reviewer.gate import judge_encoder
 from morph_dist.reviewer.trial import measure
 from tests.parts import actor_and_learner, assert_same, events, small_settings, train_small
 
@@ -202,7 +203,8 @@ def test_with_no_reserve_left_a_candidate_consolidates_and_all_is_re_encoded(met
     library.substrate.lineage.promote(np.eye(FIRST_SIZE), WIDTH)
     full, case = library.substrate.weights(), library.inspect()
     candidate = library.train(case)
-    assert measure(full, candidate, case.trial, "retrieval").mean_residual < 0.1
+    failed = judge_encoder(measure(full, candidate, case.trial, "retrieval")).failed
+    assert not {"identities", "migration"} & set(failed)
     library.promote(candidate)
     assert library.substrate.lineage.size == FIRST_SIZE + BLOCK
     assert library.re_encoded == len(library.memory.gallery)

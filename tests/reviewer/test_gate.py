@@ -22,7 +22,7 @@ GOOD = dataclasses.replace(GOOD, remedy=Change(0.8, 0.83, 0.01))
         ({"migrated": Change(0.9, 0.8999, 0.1)}, ("identities",)),
         ({"re_encoded": Change(0.9, 0.88, 0.0)}, ("identities",)),
         ({"resonance": Change(0.9, 0.88, 0.0)}, ("resonance",)),
-        ({"mean_residual": 0.11}, ("migration",)),
+        ({"mean_residual": 0.06}, ("migration",)),
         ({"tail_residual": 0.26}, ("migration",)),
         ({"distortion": math.nan}, ("migration",)),
         ({"operators": Change(0.9, 0.5, 0.0)}, ("dynamics",)),

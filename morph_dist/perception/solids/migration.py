@@ -20,7 +20,7 @@ def retrieval_loss(cosines: Tensor) -> Tensor:
 
 
 def nearest_map(old: np.ndarray, protected: np.ndarray) -> np.ndarray:
-    """The Q with orthonormal rows that minimises |protected - Q old|^2."""
+    """The orthogonal Q that minimises |protected - Q old|^2."""
     left, _, right = np.linalg.svd(np.float64(unit(protected).T @ old), full_matrices=False)
     return left @ right
 
@@ -41,11 +41,11 @@ class Migration(nn.Module):
         is_full = lineage.size + BLOCK > WIDTH
         self._protected = FIRST_SIZE if is_full else lineage.size
         self._size = self._protected + BLOCK
-        self.generator = nn.Parameter(torch.zeros(lineage.size, lineage.size))
+        self.generator = nn.Parameter(torch.zeros(self._protected, self._protected))
         with torch.no_grad():
             self._old = self.metric(invariants, lineage.size)[:, : lineage.size]
             principal = torch.linalg.eigh(self._old.T @ self._old)[1].T.flip(0)
-            self._start = principal if is_full else torch.eye(lineage.size)
+            self._start = principal[:FIRST_SIZE] if is_full else torch.eye(lineage.size)
             self._widen(torch.Generator().manual_seed(seed))
 
     def loss(self, views: Tensor, carried: Tensor, versions: Tensor, weight: float) -> Tensor:
@@ -59,7 +59,7 @@ class Migration(nn.Module):
         if not weight:
             return retrieval_loss(fresh)
         skew = self.generator - self.generator.T
-        step = (torch.matrix_exp(skew) @ self._start)[: self._protected]
+        step = torch.matrix_exp(skew) @ self._start
         protected = keys[..., : self._protected]
         residual = (unit(protected) - unit(self._old[views] @ step.T)).square().sum(-1).mean()
         back = functional.pad(protected[0] @ step, (0, WIDTH - step.shape[1]))
@@ -72,14 +72,14 @@ class Migration(nn.Module):
     def finish(self, is_fitted: bool) -> None:
         """Refine Q on all the anchors, and enter the candidate in its lineage."""
         protected = self.metric(self._invariants, self._size)[:, : self._protected].numpy()
-        step = self._start[: self._protected].numpy()
+        step = self._start.numpy()
         if is_fitted and np.isfinite(protected).all():
-            step = nearest_map(self._old.numpy(), protected)
+            step = nearest_map(self._old.numpy() @ step.T, protected) @ step
         self._lineage.promote(step, self._size)
 
     def _widen(self, random: torch.Generator) -> None:
         rows = self.metric.output.weight
-        rows[: len(self._start)] = self._start @ rows[: len(self._start)]
+        rows[: self._protected] = self._start @ rows[: self._lineage.size]
         new = rows[self._protected : self._size].normal_(generator=random)
         keys = self.metric(self._invariants, self._size)
         lengths = keys[:, : self._protected].norm() / keys[:, self._protected :].norm()
