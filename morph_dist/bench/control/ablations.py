@@ -22,7 +22,8 @@ def ablations(
     policy: Contender, disturbed: dict[str, Condition], seeds: np.ndarray
 ) -> list[dict[str, Any]]:
     """Gains are over the policy alone."""
-    no_goal, no_basis = copy.deepcopy(policy.networks), copy.deepcopy(policy.networks)
+    one_goal, no_goal, no_basis = (copy.deepcopy(policy.networks) for _ in range(3))
+    one_goal.goals.embeddings[:] = one_goal.goals(one_goal.goals.count - 1)
     no_goal.goals.embeddings.zero_()
     # Each view reads as it would if the newest input had always been the same.
     basis = no_basis.core.basis
@@ -31,6 +32,7 @@ def ablations(
     short = policy.planning(mode="short")
     variants = {
         "policy": policy,
+        "policy with the newest goal alone": dataclasses.replace(policy, networks=one_goal),
         "policy without goals": dataclasses.replace(policy, networks=no_goal),
         "policy without the temporal basis": dataclasses.replace(policy, networks=no_basis),
         "short planner": short,

@@ -67,7 +67,8 @@ class Trial:
         self._decision_s = spec.decision_s
         self._worlds = _Scripted(count, condition.split, condition.disturbance)
         self._worlds.script = script
-        self._is_sudden = bool(condition.disturbance.push_n or condition.disturbance.shift_m)
+        is_sudden = bool(condition.disturbance.push_n or condition.disturbance.shift_m)
+        self._can_react = is_sudden and script is None
         self.commands = np.zeros((count, spec.max_decisions, spec.action_size), np.float32)
         self._drops, self._falls = np.zeros((2, count), bool)
         self._peaks = np.zeros((3, count))
@@ -115,7 +116,7 @@ class Trial:
         delays = np.where(departure > REACTION, since, np.inf).min(1)
         # Rounding can part a planner from its twin before anything has happened.
         delays = delays[delays > 0]
-        if not (self._is_sudden and len(delays) and np.median(delays) < np.inf):
+        if not (self._can_react and len(delays) and np.median(delays) < np.inf):
             return None
         return 1000 * self._decision_s * float(np.median(delays))
 
