@@ -127,3 +127,12 @@ def test_recognition_resumes_exactly_and_asks_for_looks(tmp_path):
     assert status["identities"] == len({entry["identity"] for entry in journals[0]}) >= 4
     assert status["verdicts"][-1]["journal_position"] == len(journals[0])
     assert Controller.OTHER in contents(tmp_path / "broken")[2]["controller"]
+
+
+def test_an_errand_resumes_exactly(tmp_path):
+    for name, stops in (("unbroken", [480]), ("broken", [130, 480])):
+        for steps in stops:
+            train_small("fetch", tmp_path / name, steps=steps, settings={"reviewer.share": 1e-6})
+    broken, unbroken = (contents(tmp_path / name) for name in ("broken", "unbroken"))
+    assert unbroken[1]["status"]["identities"] > 4
+    assert_same(broken[1], unbroken[1])
