@@ -2,12 +2,14 @@ import importlib.util
 import shutil
 
 import pytest
+import torch
 from hypothesis import settings
 
 from morph_dist import MorphError
 from morph_dist.bench import sandbox
 from tests.parts import train_small
 
+torch.set_num_threads(1)  # Each of pytest's two processes has a core.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -13,7 +13,6 @@ from morph_dist.bench.migration import planted, stream
 from morph_dist.bench.migration.library import Library, cohort
 from morph_dist.cli.text import describe
 from morph_dist.cluster.assembly import build_owner
-from morph_dist.control.threads import threads
 from morph_dist.core import files
 from morph_dist.core.journal import Backfill, Entry, News
 from morph_dist.core.run import Run
@@ -31,12 +30,6 @@ from tests.parts import actor_and_learner, assert_same, events, small_settings, 
 OBJECTS = 288
 SETTINGS = EncoderSettings(updates=300)
 SLOW_LOOP = {"encoder.updates": 300, "encoder.updates_per_lesson": 100, "reviewer.share": 1e-6}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def one_thread():
-    with threads(1):
-        yield
 
 
 @pytest.fixture(scope="module")
