@@ -17,6 +17,7 @@ def backfill(
 
     Those whose keys the encoder has partly left behind, as in a consolidation or a rollback, are
     all made anew. Of those that only lack its new block, `share` is, counting any that have been.
+    The worst fail most often, weighed by the square of how many values they lack.
     """
     lineage, gallery = substrate.lineage, memory.gallery
     end = min(start + IDENTITIES_PER_JOB, memory.next_identity)
@@ -28,8 +29,10 @@ def backfill(
     lacking = [e for e in present if lacks[versions[e]].any() and not loses[versions[e]].any()]
     done = sum(memory.backfilled.get(each) == lineage.version for each in present)
     if (room := int(share * (len(lacking) + done)) - done) > 0:
-        margins = [standing.margin for standing in standings(memory, lineage, lacking)]
-        chosen += [lacking[place] for place in np.argsort(margins, kind="stable")[:room]]
+        missed = np.array([1 - each.hit_share for each in standings(memory, lineage, lacking)])
+        lacked = np.array([lineage.size - lineage.sizes[versions[each]].min() for each in lacking])
+        worst = np.argsort(-missed * lacked**2, kind="stable")[:room]
+        chosen += [lacking[place] for place in worst]
     changes = []
     if chosen:
         images = Trace.join([trace for each in chosen for trace in memory.traces[each]]).image

@@ -28,8 +28,6 @@ _IDENTITIES_AT_ONCE = 128
 
 class Standing(NamedTuple):
     hit_share: float
-    margin: float
-    """By how much its views' nearest own anchors beat all others, at the least."""
     rivals: list[int]
     """The identities that its views retrieve, nearest first."""
 
@@ -96,11 +94,9 @@ def _standings(memory: Memory, lineage: Lineage, identities: Sequence[int]) -> l
         is_rival = (found[rows] >= 0) & (found[rows, :, None] != anchors[rows]).all(2)
         cosines = np.where(is_rival, 1 - distances[rows] / 2, -1)
         own = similarity(keys[rows], keys[rows], versions[rows], lineage.maps)
-        np.fill_diagonal(own, -1)
         nearest = found[rows][is_rival][np.argsort(-cosines[is_rival])[:SHORTLIST]]
         rivals = list(dict.fromkeys(map(memory.identity_of, nearest.tolist())))
-        margin = float((own.max(1) - cosines.max(1)).min())
-        results.append(Standing(hit_shares(own, cosines.max(1)), margin, rivals))
+        results.append(Standing(hit_shares(own, cosines.max(1)), rivals))
     return results
 
 

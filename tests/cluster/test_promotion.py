@@ -180,9 +180,9 @@ def test_backfill_takes_the_worst_first_and_only_its_share(met):
     library = stocked(met)
     memory, substrate = library.memory, library.substrate
     substrate.lineage.promote(np.eye(FIRST_SIZE), FIRST_SIZE + BLOCK)
-    margins = [each.margin for each in standings(memory, substrate.lineage, range(len(memory)))]
+    shares = [each.hit_share for each in standings(memory, substrate.lineage, range(len(memory)))]
     (change,), _ = backfill(memory, substrate, 0.1, 0)
-    worst = np.argsort(margins, kind="stable")[: len(memory) // 10]
+    worst = np.argsort(shares, kind="stable")[: len(memory) // 10]
     assert set(map(memory.identity_of, change.anchors)) == set(worst)
     memory.apply(change)
     assert backfill(memory, substrate, 0.1, 0) == ([], None)
