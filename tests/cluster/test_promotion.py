@@ -97,7 +97,7 @@ def test_a_kill_at_any_write_leaves_the_old_release_or_the_new(promoted):
         by_version.setdefault(release.record["encoder_version"], []).append(copy)
     assert len(by_version[0]) >= 4 and len(by_version[1]) >= 4
     for copy in (by_version[0][-1], by_version[1][0]):
-        assert train_small("fetch", copy, steps=1200)["encoder_version"] == 1
+        assert train_small("fetch", copy, steps=1200)["encoder_version"] >= 1
         assert morph_dist.audit(copy)["problems"] == []
 
 

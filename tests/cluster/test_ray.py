@@ -114,8 +114,7 @@ def test_a_killed_memory_role_goes_on_from_the_journal(tmp_path):
 
 
 def test_an_actor_that_keeps_failing_is_given_up_and_the_run_is_saved(tmp_path):
-    flags = ["--recovery.restarts", 1, "--recovery.job-minutes", 0.25]
-    run = command("tests.toys:Failing", tmp_path / "run", *flags)
+    run = command("tests.toys:Failing", tmp_path / "run", "--recovery.restarts", 1)
     environment = os.environ | {"TOY_MARK": str(tmp_path / "mark")}
     done = subprocess.run(run, cwd=ROOT, env=environment, capture_output=True, text=True)
     status = morph_dist.status(tmp_path / "run")
