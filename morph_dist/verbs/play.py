@@ -114,9 +114,10 @@ def replay(
         size -= size % 32
         seed, spec = episode_seed(Purpose.EVAL, seed, episode), networks.spec
         chosen, tape = planner_of(networks, weights, settings), Tape(spec)
+        recall = _recall(folder, loaded, spec)
         # The charts show what is still to come, so the episode is played once before it is filmed.
-        play(worlds, networks, np.array([seed]), None, _recall(folder, loaded, spec), tape, chosen)
-        recall, charts = _recall(folder, loaded, spec), Charts(networks, tape.rows())
+        play(worlds, networks, np.array([seed]), None, recall, tape, chosen)
+        charts = Charts(networks, tape.rows())
         played = record(worlds, networks, seed, path, size, recall, chosen, charts)
     return {
         "video": str(path),
