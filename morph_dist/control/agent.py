@@ -14,7 +14,7 @@ from morph_dist.control.planning.pilot import Pilot
 from morph_dist.core.arrays import ArrayState
 from morph_dist.core.protocols import Reading
 from morph_dist.core.records import NO_GOAL, Controller
-from morph_dist.perception.perceiver import Perceiver, Recall
+from morph_dist.perception.perceiver import Perceiver, Recall, picture_encoders
 
 
 class Decision(NamedTuple):
@@ -35,7 +35,7 @@ class Agent(ArrayState):
     def __init__(self, networks: Networks, worlds: int, recall: Recall | None = None) -> None:
         spec = networks.spec
         self.networks = networks
-        self.perceiver = Perceiver(worlds, spec.decision_s, recall)
+        self.perceiver = Perceiver(worlds, spec.decision_s, recall, picture_encoders(spec))
         shape = (worlds, networks.settings.window, spec.observation_size)
         self._window = np.zeros(shape, np.float32)
         self._filter_state = np.zeros((worlds, spec.action_size), np.float32)
@@ -57,9 +57,7 @@ class Agent(ArrayState):
     def observe(self, reading: Reading, fresh: np.ndarray) -> None:
         """Take in a moment at which the `fresh` worlds start episodes."""
         start_s = self.authority.clock()
-        observation = reading.vector
-        if reading.sight is not None:
-            observation = np.hstack([observation, self.perceiver.see(reading.sight, fresh)])
+        observation = self.perceiver.observe(reading, fresh)
         self._window[:, :-1] = self._window[:, 1:]
         self._window[:, -1] = observation
         self._window[fresh] = observation[fresh, None]

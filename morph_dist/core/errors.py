@@ -8,6 +8,10 @@ class MorphError(Exception):
     """A mistake that the user can mend. Its message names the cause and the remedy."""
 
 
+class WorldError(MorphError):
+    """A task's own code has raised, hung or given what it did not declare."""
+
+
 class ReplayDown(Exception):
     """A store in another process did not answer. The role that asked is unharmed."""
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
-from morph_dist.core.records import Chunk
-from morph_dist.core.spec import TaskSpec
+if TYPE_CHECKING:
+    from morph_dist.core.records import Chunk
+    from morph_dist.core.spec import TaskSpec
 
 REPLY_S = 8.0
 """How long a store in another process has to answer."""
@@ -78,6 +79,8 @@ class Reading:
     vector: np.ndarray
     """The senses other than sight, `[world, channel]`."""
     sight: Sight | None = None
+    pictures: tuple[np.ndarray, ...] = ()
+    """The images of a task's interface, each `[world, *shape]`."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,7 @@ class Outcome:
 class Worlds(Protocol):
     """A batch of worlds of one task. Nothing resets unless it is told to."""
 
-    spec: TaskSpec
+    spec: "TaskSpec"
     count: int
 
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
@@ -143,7 +146,7 @@ class Level:
 class Store(Protocol):
     """Replay, as actors and learner see it. Any call may raise `ReplayDown`."""
 
-    def insert(self, chunk: Chunk) -> None: ...
+    def insert(self, chunk: "Chunk") -> None: ...
 
     def level(self) -> Level: ...
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 
 _PURPOSE_SHIFT = 60
+_SHORT_SHIFT = 29
 
 
 class Purpose(IntEnum):
@@ -32,6 +33,11 @@ def episode_seed(purpose: Purpose, *path: int) -> int:
 
 def episode_seeds(purpose: Purpose, seed: int, count: int) -> np.ndarray:
     return np.array([episode_seed(purpose, seed, index) for index in range(count)])
+
+
+def short_seed(seed: int) -> int:
+    """The 31 bits that any environment's generator takes. The top two still name the purpose."""
+    return seed >> _PURPOSE_SHIFT << _SHORT_SHIFT | seed % (1 << _SHORT_SHIFT)
 
 
 def purpose_of(seeds: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from morph_dist.core.interface import Interface
+
 Split = Literal["train", "held-out"]
 SPLITS: tuple[Split, ...] = ("train", "held-out")
 
@@ -22,6 +24,19 @@ class Sense:
     """How many leading channels critics and policies also read through the temporal basis."""
     latency_s: float = 0.0
     """How old a reading is when the agent receives it."""
+    channels: tuple[str, ...] = ()
+    """A name for each channel, or none."""
+    units: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Actuator:
+    """A command of -1 asks for `low`, and one of 1 for `high`."""
+
+    name: str
+    low: float
+    high: float
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,9 @@ class TaskSpec:
     has_errands: bool = False
     """Things are asked for by name, so identity memory picks the target."""
     has_success: bool = False
+    actuators: tuple[Actuator, ...] = ()
+    interface: Interface | None = None
+    """A Gymnasium task's own observations and actions."""
 
     @property
     def observation_size(self) -> int:

@@ -1,13 +1,15 @@
 """Sight in, the features of the cued object out."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 
-from morph_dist.core.protocols import Cue, Sight
+from morph_dist.core.protocols import Cue, Reading, Sight
 from morph_dist.core.spec import Sense, TaskSpec
 from morph_dist.perception.grouping import CUED, EVERYTHING, EXTENT, GREEN, RED, points_of
+from morph_dist.perception.pictures import PictureEncoder, feature_count
 from morph_dist.perception.tracking import (
     HIDDEN_S,
     MAX_TRACKS,
@@ -17,7 +19,22 @@ from morph_dist.perception.tracking import (
     track_worlds,
 )
 
-TARGET_SENSE = Sense("target", 29, relations=6, latency_s=0.01)
+_TARGET_UNITS = (
+    {f"in_hand_{hand}_{axis}": "m" for hand in (0, 1) for axis in "xyz"}
+    | {f"fine_in_hand_{hand}_{axis}": "tanh(15 * m)" for hand in (0, 1) for axis in "xyz"}
+    | {f"from_hand_{hand}_{axis}": "m" for hand in (0, 1) for axis in "xyz"}
+    | {f"{frame}_{axis}": "m" for frame in ("in_eye", "place") for axis in "xyz"}
+    | {"extent": "m", "uncertain": "0 to 1", "seen": "0 or 1"}
+    | {"hidden": "tanh(s)", "known": "0 or 1"}
+)
+TARGET_SENSE = Sense(
+    "target",
+    len(_TARGET_UNITS),
+    relations=6,
+    latency_s=0.01,
+    channels=tuple(_TARGET_UNITS),
+    units=tuple(_TARGET_UNITS.values()),
+)
 NO_TARGET = -1
 LOYALTY = 0.02
 """How much better another track must match the cue to take the target slot."""
@@ -29,16 +46,23 @@ track is, `[world, slot]`."""
 
 
 def with_perception(spec: TaskSpec) -> TaskSpec:
-    """The task as the agent has it: where there are eyes, the target follows the other senses."""
-    return dataclasses.replace(spec, senses=spec.senses + (TARGET_SENSE,) * spec.has_eyes)
+    """The task as the agent has it: the images' features and the target follow its senses."""
+    images = spec.interface.images if spec.interface else ()
+    seen = tuple(Sense(f"features of {field.name}", feature_count(field)) for field in images)
+    return dataclasses.replace(spec, senses=spec.senses + seen + (TARGET_SENSE,) * spec.has_eyes)
+
+
+def picture_encoders(spec: TaskSpec) -> list[PictureEncoder]:
+    return [PictureEncoder(field) for field in spec.interface.images] if spec.interface else []
 
 
 class Perceiver:
     """Keeps the tracks of a batch of worlds, and which of them the cue or memory picks."""
 
-    def __init__(self, worlds: int, decision_s: float, recall: Recall | None = None) -> None:
+    def __init__(self, worlds: int, decision_s: float, recall: Recall | None = None, encoders: Sequence[PictureEncoder] = ()) -> None:
         """Without `recall`, all the things that an errand might mean are as good as each other."""
         self._recall = recall
+        self._encoders = encoders
         self._decision_s = decision_s
         self.tracks = np.zeros((worlds, MAX_TRACKS, TRACK_COLUMNS))
         self.targets = np.full(worlds, NO_TARGET)
@@ -46,6 +70,15 @@ class Perceiver:
         """For the last frame, the slot that each pixel belongs to, `[world, eye, row, column]`."""
         self._births = np.zeros(worlds, np.int64)
         self._cue = np.zeros((worlds, 3))
+
+    def observe(self, reading: Reading, fresh: np.ndarray) -> np.ndarray:
+        """Every sense of `with_perception`, `[world, channel]`."""
+        parts = [reading.vector]
+        for encode, pictures in zip(self._encoders, reading.pictures, strict=True):
+            parts.append(encode(torch.tensor(pictures)).numpy())
+        if reading.sight is not None:
+            parts.append(self.see(reading.sight, fresh))
+        return np.hstack(parts) if len(parts) > 1 else reading.vector
 
     def see(self, sight: Sight, fresh: np.ndarray) -> np.ndarray:
         """Take one frame, in which the `fresh` worlds start episodes. Gives `[world, feature]`."""

@@ -1,23 +1,20 @@
 """From a task's name to its worlds."""
 
-import functools
-import pkgutil
-import sys
 from collections.abc import Callable
-from pathlib import Path
 
-import gymnasium
 import mujoco
 
-from morph_dist.core.errors import MorphError, suggestion
+from morph_dist.core.blame import STEP_S, Blame
+from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.spec import Split
 from morph_dist.worlds.fetch import FetchWorlds
-from morph_dist.worlds.gym import GymWorlds
+from morph_dist.worlds.gym.makers import maker_of
+from morph_dist.worlds.gym.worlds import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 from morph_dist.worlds.tabletop import TabletopWorlds
 
-BUILT_IN: dict[str, Callable[[int, Split], Worlds]] = {
+BUILT_IN: dict[str, Callable[..., Worlds]] = {
     "lift": LiftWorlds,
     "fetch": FetchWorlds,
     "tabletop": TabletopWorlds,
@@ -29,34 +26,29 @@ _LOG.logto_file = False
 _LOG.set()
 
 
-def make_worlds(task: str, count: int, split: Split = "train") -> Worlds:
-    """`task` is a built-in, a Gymnasium id or `package.module:factory`."""
+def make_worlds(
+    task: str,
+    count: int,
+    split: Split = "train",
+    simulator: str = "mujoco",
+    *,
+    step_s: float = STEP_S,
+) -> Worlds:
+    """`task` is a built-in, a Gymnasium id or a factory. A step longer than `step_s` has hung."""
     if task in BUILT_IN:
-        return BUILT_IN[task](count, split)
+        chosen = {} if simulator == "mujoco" else {"simulator": simulator}
+        return BUILT_IN[task](count, split, **chosen)
+    blame = Blame(task, step_s)
+    with blame.during("making"):
+        make = maker_of(task, BUILT_IN)
+        made = make(count)
+    if hasattr(type(made), "make_worlds"):
+        return made.make_worlds(count, split, simulator, name=task, step_s=step_s)
+    worlds = GymWorlds(made, make, count, blame)
     if split != "train":
+        worlds.close()
         raise MorphError(f"{task} has no {split} split. Use --split train: its seeds are unseen.")
-    try:
-        return GymWorlds(task, _factory(task), count)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise MorphError(f"Task {task} cannot be made: {error}") from error
-
-
-def _factory(task: str) -> Callable[[], gymnasium.Env]:
-    if task in gymnasium.registry:
-        return functools.partial(gymnasium.make, task, disable_env_checker=True)
-    if ":" not in task:
-        raise MorphError(
-            f"Unknown task {task!r}.{suggestion(task, [*BUILT_IN, *gymnasium.registry])} "
-            f"Give {', '.join(BUILT_IN)}, a Gymnasium id, or package.module:factory."
-        )
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    try:
-        factory = pkgutil.resolve_name(task)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise MorphError(
-            f"Task {task} cannot be imported: {error}. Install its module, or run from its folder."
-        ) from error
-    if not callable(factory):
-        raise MorphError(f"{task} is not callable. Name a function that makes a gymnasium.Env.")
-    return factory
+    if simulator != "mujoco":
+        worlds.close()
+        raise MorphError(f"{task} brings its own simulator, so {simulator} cannot be chosen.")
+    return worlds

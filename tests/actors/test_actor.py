@@ -13,7 +13,7 @@ from morph_dist.core.records import Controller, SenseStatus
 from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.learner.batches import transitions
 from morph_dist.perception.solids.substrate import shipped
-from morph_dist.worlds.gym import GymWorlds
+from morph_dist.worlds.gym.worlds import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 from tests.parts import actor_and_learner, assert_same, chunks_of, small_settings, spec_of
 

@@ -11,7 +11,7 @@ from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.core.settings import ReviewerSettings
 from morph_dist.core.statistics import wilson_interval
 from morph_dist.reviewer.verdict import judge
-from morph_dist.worlds.gym import GymWorlds
+from morph_dist.worlds.gym.worlds import GymWorlds
 from tests.parts import actor_and_learner, assert_same, small_settings, spec_of, train_small
 
 REACH = "tests.toys:Reach"

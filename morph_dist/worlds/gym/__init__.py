@@ -1,0 +1,1 @@
+"""Gymnasium environments as worlds, and the built-in tasks as Gymnasium environments."""
