@@ -59,7 +59,13 @@ def picture_encoders(spec: TaskSpec) -> list[PictureEncoder]:
 class Perceiver:
     """Keeps the tracks of a batch of worlds, and which of them the cue or memory picks."""
 
-    def __init__(self, worlds: int, decision_s: float, recall: Recall | None = None, encoders: Sequence[PictureEncoder] = ()) -> None:
+    def __init__(
+        self,
+        worlds: int,
+        decision_s: float,
+        recall: Recall | None = None,
+        encoders: Sequence[PictureEncoder] = (),
+    ) -> None:
         """Without `recall`, all the things that an errand might mean are as good as each other."""
         self._recall = recall
         self._encoders = encoders

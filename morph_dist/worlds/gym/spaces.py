@@ -81,7 +81,10 @@ def _fields(name: str, space: Space, path: Path) -> Iterator[Field]:
         return
     shape, dtype = tuple(map(int, space.shape or ())), np.dtype(space.dtype).name
     if isinstance(space, spaces.Box):
-        extremes = space.low.astype(float).min(initial=np.inf), space.high.astype(float).max(initial=-np.inf)
+        extremes = (
+            space.low.astype(float).min(initial=np.inf),
+            space.high.astype(float).max(initial=-np.inf),
+        )
         image = Field(path, shape, dtype, "image", *_bounds(*extremes))
         if _is_image(image):
             yield image
