@@ -1,9 +1,12 @@
-"""Settings from YAML files and from mappings."""
+"""Settings from YAML files, from the presets that are shipped, and from mappings."""
 
 import dataclasses
+import difflib
+import json
 import types
 import typing
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,19 +18,46 @@ from morph_dist.core.settings import Settings, leaves
 Presets = str | Path | Sequence[str | Path]
 
 MAX_PRESET_BYTES = 100_000
+_SHIPPED = Path(__file__).parent.parent / "presets"
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_NOTHING = ("none", "null", "~")
+_NOTHING = ("none", "null", "~", "")
+
+
+class _Loader(yaml.BaseLoader):
+    """Scalars stay text, and each setting's own type reads them: YAML 1.1 takes 3e-4 for a word."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        """PyYAML would silently drop the first of two equal names, with all that is under it."""
+        mapping, seen = super().construct_mapping(node, deep), set()
+        for key, _ in node.value:
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise MorphError(f"{key.value!r} is given again on line {line}. Give it once.")
+            seen.add(key.value)
+        return mapping
+
+
+def shipped() -> dict[str, Path]:
+    """By names such as `large` and `learner/small`."""
+    paths = sorted(_SHIPPED.rglob("*.yaml"))
+    return {path.relative_to(_SHIPPED).with_suffix("").as_posix(): path for path in paths}
 
 
 def apply_preset(settings: Settings, path: Path) -> Settings:
     try:
         with path.open("rb") as file:
-            text = file.read(MAX_PRESET_BYTES + 1)
-        if len(text) > MAX_PRESET_BYTES:
+            data = file.read(MAX_PRESET_BYTES + 1)
+        if len(data) > MAX_PRESET_BYTES:
             raise MorphError(f"it is over {MAX_PRESET_BYTES:,} bytes. Is it a settings file?")
-        # Scalars stay text, and each setting's own type reads them: YAML 1.1 takes 3e-4 for a word.
-        return override(settings, yaml.load(text, yaml.BaseLoader) or {})
-    except (OSError, yaml.YAMLError, RecursionError, MorphError) as error:
+        # Text from a web page has no-break spaces, and YAML allows no tabs.
+        text = unicodedata.normalize("NFKC", data.decode(json.detect_encoding(data))).expandtabs(2)
+        return override(settings, yaml.load(text, _Loader) or {})
+    except UnicodeDecodeError as error:
+        raise MorphError(f"Settings file {path}: {error}. Save it as UTF-8.") from error
+    except yaml.YAMLError as error:
+        problem = str(error).replace('in "<unicode string>", ', "")
+        raise MorphError(f"Settings file {path} is not YAML: {problem}") from error
+    except (OSError, RecursionError, MorphError) as error:
         raise MorphError(f"Settings file {path}: {error}") from error
 
 
@@ -38,42 +68,91 @@ def apply_presets(settings: Settings, paths: Presets) -> Settings:
 
 
 def listed(paths: Presets) -> list[Path]:
-    return [
-        Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)
-    ]
+    """Each names a file, or else a shipped preset."""
+    return [_find(Path(path)) for path in ([paths] if isinstance(paths, str | Path) else paths)]
 
 
-def override(section: Any, changes: Any, prefix: str = "") -> Any:
+def override(section: Any, changes: Any) -> Any:
     """A copy with `changes`, whose names may be nested or dotted, in any letter case."""
+    given = set()
+    for name, value in _settings_in(type(section), changes, ""):
+        if name in given:
+            raise MorphError(f"{name} is given twice. Give it once.")
+        given.add(name)
+        section = _replace(section, name.split("."), value)
+    return section
+
+
+def nearest_setting(name: str, others: Sequence[str] = ()) -> str:
+    """The last word counts most, so a setting is also found under a wrong section or under none."""
+
+    def likeness(known: str) -> float:
+        pairs = (name, known), (name.rpartition(".")[2], known.rpartition(".")[2])
+        whole, last = (difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+        return whole + 2 * last
+
+    name = _canonical(name)[:100]
+    return max([*(known for known, _, _ in leaves(Settings())), *others], key=likeness)
+
+
+def _find(path: Path) -> Path:
+    path, presets = path.expanduser(), shipped()
+    name = path.as_posix().lower().replace("_", "-").removesuffix(".yaml")
+    # A run's folder may well be called `large`.
+    if name in presets and not path.is_file():
+        return presets[name]
+    if not path.exists():
+        raise MorphError(
+            f"There is no settings file {path}.{suggestion(name, presets)} "
+            f"Give a YAML file, or one of the presets {', '.join(presets)}."
+        )
+    return path
+
+
+def _canonical(key: object) -> str:
+    return str(key).strip().lower().replace("-", "_")
+
+
+def _settings_in(kind: type, changes: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     if not isinstance(changes, Mapping):
         raise MorphError(f"{prefix.rstrip('.') or 'The top level'} must hold `name: value` pairs.")
-    hints = typing.get_type_hints(type(section))
+    hints = typing.get_type_hints(kind)
     for key, value in changes.items():
-        name, _, rest = str(key).lower().replace("-", "_").partition(".")
+        name, _, rest = _canonical(key).partition(".")
         if name in hints and dataclasses.is_dataclass(hints[name]):
             inner = {rest: value} if rest else value or {}
-            value = override(getattr(section, name), inner, f"{prefix}{name}.")
-        elif name in hints and not rest:
-            value = _read(prefix + name, value, hints[name])
+            yield from _settings_in(hints[name], inner, f"{prefix}{name}.")
+        elif name in hints and not rest and not isinstance(value, Mapping):
+            yield prefix + name, _read(prefix + name, value, hints[name])
         else:
-            known = [name for name, _, _ in leaves(Settings())]
+            first = f".{next(iter(value))}" if isinstance(value, Mapping) and value else ""
+            unknown = f"{prefix}{key}{first}"
             raise MorphError(
-                f"Unknown setting {prefix + str(key)!r}.{suggestion(prefix + str(key), known)} "
+                f"Unknown setting {unknown!r}. Did you mean {nearest_setting(unknown)!r}? "
                 "`morph train --help` lists them all."
             )
-        section = dataclasses.replace(section, **{name: value})
-    return section
+
+
+def _replace(section: Any, path: list[str], value: Any) -> Any:
+    name, *rest = path
+    inner = _replace(getattr(section, name), rest, value) if rest else value
+    return dataclasses.replace(section, **{name: inner})
 
 
 def _read(name: str, value: Any, kind: Any) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is tuple:
         items = value if isinstance(value, list | tuple) else [value]
-        return tuple(_read(name, item, arguments[0]) for item in items)
+        return tuple(_read_one(name, item, arguments[0]) for item in items)
+    return _read_one(name, value, kind)
+
+
+def _read_one(name: str, value: Any, kind: Any) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(value, Mapping | list | tuple):
         raise MorphError(f"{name} has several values. Give one.")
     text = str(value).strip().lower()
-    if origin is types.UnionType:
+    if origin in (types.UnionType, typing.Union):
         return None if text in _NOTHING else _read(name, value, arguments[0])
     if kind is str:
         return str(value).strip()

@@ -1,0 +1,1 @@
+../../../actors/many.yaml

@@ -1,0 +1,1 @@
+../../../learner/one-step.yaml

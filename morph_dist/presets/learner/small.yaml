@@ -1,0 +1,1 @@
+../../../learner/small.yaml
