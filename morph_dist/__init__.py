@@ -11,10 +11,13 @@ importlib.import_module("morph_dist.replay")
 
 from morph_dist.verbs.audit import audit  # noqa: E402
 from morph_dist.verbs.bench import bench  # noqa: E402
+from morph_dist.verbs.compare import compare  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
+from morph_dist.verbs.evaluate import evaluate  # noqa: E402
 from morph_dist.verbs.identify import identify  # noqa: E402
+from morph_dist.verbs.load import load, simulate  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
-from morph_dist.verbs.play import evaluate, load, replay  # noqa: E402
+from morph_dist.verbs.replay import replay  # noqa: E402
 from morph_dist.verbs.rollback import rollback  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
@@ -26,6 +29,7 @@ __all__ = [
     "MorphError",
     "audit",
     "bench",
+    "compare",
     "doctor",
     "evaluate",
     "identify",
@@ -34,6 +38,7 @@ __all__ = [
     "replay",
     "rollback",
     "scale",
+    "simulate",
     "status",
     "train",
 ]

@@ -9,7 +9,7 @@ from tyro.conf import FlagConversionOff, Positional, arg
 from morph_dist.core.settings import PlannerMode, Settings
 from morph_dist.core.spec import Split
 from morph_dist.verbs.bench import Experiment
-from morph_dist.verbs.play import Switch
+from morph_dist.verbs.evaluate import Switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,15 +23,18 @@ class Train(Command):
     """Train a task, or resume its run."""
 
     task: Positional[str]
-    """lift, fetch, tabletop, a Gymnasium id such as Humanoid-v5, or package.module:factory."""
+    """lift, fetch, tabletop, a Gymnasium id, FILE.py:factory or package.module:factory."""
     run: Path | None = None
     """The run's folder. None: runs/TASK."""
     minutes: float | None = None
     """How long to train this time. None: 30, or without limit if --steps is given."""
     steps: int | None = None
     """Stop once the run has this many steps in all, rounded up to a chunk."""
+    init: str | None = None
+    """DIR or DIR:RELEASE. A new run starts from that release's weights, encoder and identities."""
     config: tuple[Path, ...] = ()
-    """YAML files of settings. Later files override earlier ones, and flags override them all."""
+    """YAML files of settings, or shipped presets such as large or learner/small. Later ones
+    override earlier ones, and flags override them all."""
     address: str | None = None
     """A Ray cluster's HOST:PORT, or auto. Run it on one of the cluster's nodes."""
     serial: bool = False
@@ -99,6 +102,8 @@ class Play(Command):
     """held-out has positions, sizes and colours that training never shows."""
     planner: PlannerMode | None = None
     """short looks 3 decisions ahead and long 60. None: the run's planner.mode."""
+    task: str | None = None
+    """FILE.py:factory, if the code of the run's task has moved."""
 
 
 @dataclass(frozen=True)
@@ -109,20 +114,62 @@ class Eval(Play):
     """How many to play."""
     memory: Switch = "on"
     """off: in fetch, the agent is not shown the thing and must guess."""
+    record: Path | None = None
+    """A new or empty folder, which gets a file for each episode. replay takes them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Replay(Play):
     """Film an episode: the scene, both eyes, the tracks and the imagined futures."""
 
-    video: Path
-    """The .mp4 or .gif file to write."""
+    video: Path | None = None
+    """The .mp4 or .gif file to write. Only with --recording may it be left out."""
+    recording: Path | None = None
+    """A file from eval --record. Its commands are sent again, and all that follows is checked."""
     episode: int = 0
     """Which of eval's episodes to play, counting from 0."""
     checkpoint: bool = False
     """Play the latest checkpoint, which has not been reviewed, instead of a release."""
     size: int = 480
     """Height in pixels, rounded down to a multiple of 32."""
+
+
+@dataclass(frozen=True)
+class Compare(Command):
+    """Play two releases on the same episodes, for one table and one video."""
+
+    first: Positional[str]
+    """DIR for a run's latest release, or DIR:RELEASE."""
+    second: Positional[str]
+    """The same. Gains are this one's over the first."""
+    video: Path | None = None
+    """The .mp4 or .gif file in which to show them side by side."""
+    episodes: int = 50
+    """How many each plays."""
+    seed: int = 0
+    """Picks the episodes, as in eval."""
+    episode: int = 0
+    """Which of them to film, counting from 0."""
+    split: Split = "train"
+    """held-out has positions, sizes and colours that training never shows."""
+    size: int = 480
+    """Width of each side in pixels, rounded down to a multiple of 32."""
+    planner: PlannerMode | None = None
+    """None: each run's planner.mode."""
+    task: str | None = None
+    """FILE.py:factory, if the code of the run's task has moved."""
+
+
+@dataclass(frozen=True)
+class Export(Command):
+    """Write a release's policy as ONNX, and describe its inputs and outputs."""
+
+    run: Positional[Path]
+    """The run's folder."""
+    file: Positional[Path]
+    """The .onnx file to write."""
+    release: int | None = None
+    """None: the latest."""
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import tyro
 
 import morph_dist
 from morph_dist.cli import commands
+from morph_dist.cli.flags import take_settings
 from morph_dist.cli.text import describe
 from morph_dist.core.errors import MorphError
-from morph_dist.verbs.train import base_settings, run_for
 
 VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Train: morph_dist.train,
@@ -25,6 +25,7 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Audit: morph_dist.audit,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
+    commands.Compare: morph_dist.compare,
     commands.Identify: morph_dist.identify,
     commands.Bench: morph_dist.bench,
     commands.Doctor: morph_dist.doctor,
@@ -36,11 +37,10 @@ INTERRUPTED = 130
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        command = _parse(sys.argv[1:] if arguments is None else arguments)
-        options = dataclasses.asdict(command)
+        kind, options = _parse(sys.argv[1:] if arguments is None else arguments)
         as_json = options.pop("json")
         with _output_to_standard_error():
-            result = VERBS[type(command)](**options)
+            result = VERBS[kind](**options)
     except (MorphError, OSError) as error:
         print(f"morph: {error}", file=sys.stderr)
         sys.exit(MISTAKE)
@@ -52,21 +52,19 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(FAILED)
 
 
-def _parse(arguments: list[str]) -> commands.Command:
-    markers = (tyro.conf.FlagCreatePairsOff,)
+def _parse(arguments: list[str]) -> tuple[type[commands.Command], dict[str, Any]]:
+    """Only the settings that were given are passed on, since the others come from run and files."""
+    given = {}
+    if arguments[:1] == ["train"]:
+        given["settings"], arguments = take_settings(arguments)
     command = tyro.extras.subcommand_cli_from_dict(
         {kind.__name__.lower(): kind for kind in VERBS},
         prog="morph",
         description=morph_dist.__doc__,
         args=arguments,
-        config=markers,
+        config=(tyro.conf.FlagCreatePairsOff,),
     )
-    if not isinstance(command, commands.Train):
-        return command
-    # Flags override the run's stored settings and the files, which only a first parse can find.
-    base = base_settings(run_for(command.task, command.run), command.config)
-    default = commands.Train(command.task, settings=base)
-    return tyro.cli(commands.Train, args=arguments[1:], default=default, config=markers)
+    return type(command), dataclasses.asdict(command) | given
 
 
 @contextlib.contextmanager

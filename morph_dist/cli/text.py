@@ -1,5 +1,6 @@
 """A verb's result, for people."""
 
+import itertools
 import textwrap
 from typing import Any
 
@@ -7,11 +8,12 @@ from morph_dist.core.images import printable
 from morph_dist.core.reviews import headline
 
 SHOWN = 5
-_LISTED = ("verdicts", "incidents", "roles", "table", "encounters", "problems")
+_LISTED = ("verdicts", "incidents", "roles", "table", "encounters", "problems", "returns")
+_PORTS = ("inputs", "outputs")
 
 
 def describe(result: dict[str, Any]) -> str:
-    figures = {name: value for name, value in result.items() if name not in _LISTED}
+    figures = {name: value for name, value in result.items() if name not in _LISTED + _PORTS}
     width = max(map(len, figures))
     lines = [
         f"{'unknown' if identity is None else identity:>7}  {printable(name)}"
@@ -25,10 +27,34 @@ def describe(result: dict[str, Any]) -> str:
         for role, place in result["roles"].items():
             lines.append(f"{role} is process {place['pid']} on {place['host']}")
     if table := result.get("table"):
-        cells = [list(table[0]), *([_text(value) for value in row.values()] for row in table)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines += ["  ".join(map(str.rjust, row, widths)) for row in cells]
+        lines += _table(table)
+    for side in _PORTS:
+        lines += [f"\n{side}", *map(_port, result[side])] if side in result else []
     return "\n".join(lines)
+
+
+def _port(port: dict[str, Any]) -> str:
+    """Channels that have names are listed, each run of one unit together."""
+    head = f"{port['name']}: {port['type']} [{_text(port['shape'])}], {port['meaning']}"
+    details = []
+    for unit, channels in itertools.groupby(port["channels"], lambda channel: channel["unit"]):
+        names = [each["name"] for each in channels if not each["name"].isdecimal()]
+        details.append(f"unit: {unit}" + f" ({', '.join(names)})" * (names not in ([], ["all"])))
+    lines = [
+        textwrap.fill(printable(line), 100, initial_indent="    ", subsequent_indent="      ")
+        for line in details
+    ]
+    return "\n".join([f"  {printable(head)}", *lines])
+
+
+def _table(rows: list[dict[str, Any]]) -> list[str]:
+    """Words line up on the left, and numbers on the right."""
+    columns = []
+    for name, first in rows[0].items():
+        cells = [name, *(_text(row[name]) for row in rows)]
+        pad = str.ljust if isinstance(first, str) else str.rjust
+        columns.append([pad(cell, max(map(len, cells))) for cell in cells])
+    return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
 
 
 def _verdicts(records: list[dict[str, Any]]) -> list[str]:
@@ -68,4 +94,4 @@ def _text(value: Any) -> str:
             return ", ".join(map(_text, value))
         case dict():
             return "; ".join(f"{name} {_text(item)}" for name, item in value.items())
-    return str(value)
+    return printable(str(value))

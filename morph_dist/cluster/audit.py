@@ -1,7 +1,7 @@
 """Checks what a run has stored against the rules that it was meant to keep."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from morph_dist.cluster.census import repeats
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.journal import Change, Entry
-from morph_dist.core.run import Run
+from morph_dist.core.run import INHERITANCE, Run
 from morph_dist.core.seeds import Purpose, purpose_of
 from morph_dist.core.spec import SPLITS
 
@@ -20,11 +20,15 @@ Records = dict[int, dict[str, Any]]
 """The reviews of the releases."""
 
 
-def damaged_files(run: Run) -> tuple[int, list[str]]:
-    """How many were checked, and what is wrong with them. A live run may remove some meanwhile."""
+def damaged_files(run: Run, sound: Collection[str] = ()) -> tuple[int, list[str]]:
+    """How many were checked, and what is wrong with them. A live run may remove some meanwhile.
+
+    The blocks of replay that are named in `sound` have been checked already.
+    """
     folder = run.folder
     records = [folder / "run.json", *sorted(folder.glob("reviews/[0-9]*.json"))]
     states = [*folder.glob("memory/[0-9]*.npz"), *folder.glob("checkpoints/[!.]*/[!.]*.npz")]
+    states += folder.glob(INHERITANCE)
     readers: dict[Path, Callable[[], object]] = {
         **{path: partial(files.read_record, path) for path in records},
         **{path: partial(files.check_state, path) for path in sorted(states)},
@@ -32,6 +36,8 @@ def damaged_files(run: Run) -> tuple[int, list[str]]:
     }
     problems = []
     for path, read in readers.items():
+        if path.name in sound:
+            continue
         try:
             read()
         except MorphError as error:
@@ -79,9 +85,9 @@ def step_problems(steps: np.ndarray) -> Iterator[str]:
 
 
 def version_problems(
-    records: Records, changes: list[Change], steps: np.ndarray | None
+    records: Records, changes: list[Change], steps: np.ndarray | None, inherited: int = 0
 ) -> Iterator[str]:
-    promoted = {0, *(record["encoder_version"] for record in records.values())}
+    promoted = {0, *range(inherited), *(record["encoder_version"] for record in records.values())}
     used = {
         "The journal": {change.encoder_version for change in changes},
         "Replay": set() if steps is None else set(np.unique(steps["encoder_version"]).tolist()),

@@ -6,16 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
-from morph_dist.cluster.assembly import shard_factory, spec_of
+from morph_dist.cluster.assembly import shard_factory
+from morph_dist.core.checkpoints import Checkpoint
 from morph_dist.core.records import step_dtype
 from morph_dist.core.run import Run
 
 PROVENANCE = ["seed", "step", "split", "score", "frozen_tick", "scored_tick", "encoder_version"]
 
 
-def stored_steps(run: Run) -> np.ndarray | None:
+def stored_steps(run: Run, checkpoint: Checkpoint | None = None) -> np.ndarray | None:
     """The PROVENANCE of each, or None if no checkpoint holds replay."""
-    manifest, checkpoint = run.manifest(), run.checkpoints.latest()
+    manifest, checkpoint = run.manifest(), checkpoint or run.checkpoints.latest()
     if not (checkpoint and checkpoint.blocks):
         return None
     # They are read at once, because a live run removes them a checkpoint later.
@@ -23,7 +24,7 @@ def stored_steps(run: Run) -> np.ndarray | None:
         role: {name: run.checkpoints.read_block(file) for name, file in names.items()}
         for role, names in checkpoint.blocks.items()
     }
-    spec = spec_of(manifest.task)
+    spec = manifest.task_spec
     found = []
     for role, state in checkpoint.state["replay"].items():
         with contextlib.closing(shard_factory(spec, manifest.settings, 0)()) as keeper:

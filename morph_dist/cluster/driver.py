@@ -18,12 +18,15 @@ from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
 from morph_dist.cluster.signals import stop_requests
 from morph_dist.core.errors import MorphError
+from morph_dist.core.protocols import State
+from morph_dist.core.records import Weights
 from morph_dist.core.run import Manifest, Run, Status
 from morph_dist.core.settings import RecoverySettings
 from morph_dist.core.spec import TaskSpec
 from morph_dist.display.progress import Progress
 
 REPORT_S = 5.0
+ACTORS_PER_GENERATION = 2**32
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,11 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
     state = checkpoint.state if checkpoint else {}
     status = Status(**state.get("status", {}))
     ledger = Ledger(run, status, settings.recovery, progress)
-    encoder = run.releases.load(None).encoder if run.releases.kept() else first_encoder(spec)
-    registry = Registry(run.journal(), encoder, ledger.disk, status)
+    registry = Registry(run.journal(), _encoder(run, manifest, spec), ledger.disk, status)
     with _pool(plan, settings.recovery) as pool:
         saver = Saver(run, pool, settings.replay, status, ledger.report)
         crew = Crew(pool, saver, registry, manifest.task, spec, settings, status, ledger.report)
-        crew.assemble(state.get("crew"))
+        crew.assemble(state.get("crew") or _first_crew(manifest))
         flow = Flow(pool, crew, registry, ledger, spec, settings, state.get("flow"))
         # Only a resume that has worked may change the stored settings.
         ledger.disk.write(partial(run.write_manifest, manifest))
@@ -65,6 +67,18 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
             _Spell(manifest, spec, plan, crew, flow, ledger).train(stop)
     if stop.is_set():
         raise KeyboardInterrupt
+
+
+def _encoder(run: Run, manifest: Manifest, spec: TaskSpec) -> Weights:
+    if run.releases.kept():
+        return run.releases.latest_encoder()
+    return run.inheritance("encoder") if manifest.origin else first_encoder(spec)
+
+
+def _first_crew(manifest: Manifest) -> State:
+    """An actor's index picks its episodes, and an ancestor's must not be met as new evidence."""
+    generation = manifest.origin.generation if manifest.origin else 0
+    return {"next_index": generation * ACTORS_PER_GENERATION, "actors": []}
 
 
 class _Spell:

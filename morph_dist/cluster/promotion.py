@@ -24,17 +24,16 @@ class Promotion:
         self._disk = disk
         self._dashboard = dashboard
         self._progress = progress
-        reviews = run.reviews()
-        self._of_control = sum(record["kind"] == "control" for record in reviews)
+        self._reviews = run.review_count()
         self._last: dict[str, Any] = next(
-            (r for r in reversed(reviews) if r["kind"] != "encoder"), {}
+            (record for record in run.newest_reviews() if record["kind"] != "encoder"), {}
         )
         self.best = run.releases.best()
         self.latest = run.releases.load(None) if run.releases.kept() else None
 
     @property
     def wants_film(self) -> bool:
-        return self._of_control % FILM_EVERY == 0
+        return self._reviews % FILM_EVERY == 0
 
     def has_reviewed(self, status: Status) -> bool:
         return all(self._last.get(name) == getattr(status, name) for name in _PROVENANCE[:2])
@@ -59,6 +58,6 @@ class Promotion:
             self._dashboard.add_trial(review.trial, review.verdict, then.env_steps)
         else:
             self._last = record
-            self._of_control += 1
+            self._reviews += 1
             self._dashboard.add_review(review, finding.gif, then.env_steps)
         self._progress.say(headline(record))

@@ -22,6 +22,7 @@ class Saver:
         status: Status,
         report: Callable[[str], None],
     ) -> None:
+        self._run = run
         self._checkpoints = run.checkpoints
         self._releases = run.releases
         self._rollback = run.releases.last_rollback()
@@ -64,6 +65,8 @@ class Saver:
         """A rollback that the checkpoint has not heard of replaces its weights."""
         if checkpoint:
             self._pool.call(LEARNER, "restore", checkpoint.state["learner"])
+        elif self._run.manifest().origin:
+            self._pool.call(LEARNER, "return_to", self._run.inheritance("weights"))
         if self._rollback not in (None, checkpoint and checkpoint.state["rollback"]):
             self._pool.call(LEARNER, "return_to", self._releases.load(self._rollback).weights)
 

@@ -25,6 +25,10 @@ class Checkpoint:
     def weights(self) -> Weights:
         return self.state["learner"]["weights"]
 
+    @property
+    def block_files(self) -> set[str]:
+        return {file for names in self.blocks.values() for file in names.values()}
+
 
 class Checkpoints:
     def __init__(self, folder: Path) -> None:
@@ -97,7 +101,7 @@ class Checkpoints:
     def _keep_only(self, kept: list[Checkpoint]) -> None:
         for number in set(files.numbered(self._folder)) - {each.number for each in kept}:
             files.remove(self._path(number))
-        used = {file for each in kept for names in each.blocks.values() for file in names.values()}
+        used = {file for each in kept for file in each.block_files}
         for path in self._blocks.glob("*.npz"):
             if path.name not in used:
                 path.unlink()

@@ -28,7 +28,7 @@ def whole(path: Path) -> Iterator[Path]:
     """Give a draft path for a file or folder. It reaches the disk before it takes `path`'s name."""
     draft = path.with_name(f".draft-{path.name}")
     path.parent.mkdir(parents=True, exist_ok=True)
-    _discard(draft)
+    discard(draft)
     try:
         yield draft
         for written in [*draft.rglob("*"), draft]:
@@ -36,7 +36,7 @@ def whole(path: Path) -> Iterator[Path]:
         draft.replace(path)
         _sync(path.parent)
     finally:
-        _discard(draft)
+        discard(draft)
 
 
 @contextlib.contextmanager
@@ -51,10 +51,10 @@ def reading(path: Path, remedy: str = "Restore it from a copy.") -> Iterator[Non
 def remove(folder: Path) -> None:
     """It loses its name first, so that it is never seen half removed."""
     draft = folder.with_name(f".draft-{folder.name}")
-    _discard(draft)
+    discard(draft)
     folder.rename(draft)
     for left_over in folder.parent.glob(".draft-*"):
-        _discard(left_over)
+        discard(left_over)
 
 
 def numbered(folder: Path) -> list[int]:
@@ -109,6 +109,14 @@ def read_state(path: Path) -> State:
         return json.loads(tree, object_hook=lambda n: arrays[n[_ARRAY]] if _ARRAY in n else n)
 
 
+def archive(path: Path, most_bytes: int) -> np.lib.npyio.NpzFile:
+    """Unlike `np.load`, it takes no other kind of file for a pickle."""
+    with zipfile.ZipFile(path) as members:
+        if sum(member.file_size for member in members.infolist()) > most_bytes:
+            raise ValueError(f"it holds over {most_bytes:,} bytes")
+    return np.lib.npyio.NpzFile(path.open("rb"), own_fid=True, allow_pickle=False)
+
+
 def check_state(path: Path) -> None:
     with reading(path):
         _checked(path)
@@ -138,7 +146,7 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _discard(path: Path) -> None:
+def discard(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)
     else:

@@ -32,6 +32,10 @@ class Release:
     def evidence(self) -> Evidence:
         return Evidence(**self.record["evidence"])
 
+    @property
+    def weights_sha256(self) -> str:
+        return self.record["sha256"][WEIGHTS]
+
 
 def version_of(encoder: Weights) -> int:
     return int(encoder["version"]) if encoder else 0
@@ -94,18 +98,23 @@ class Releases:
         """That release, or the latest."""
         number = self._find(number)
         record = files.read_record(self.path(number) / RECORD)
-        parts = []
-        for name in (WEIGHTS, ENCODER):
-            path = self.path(number) / name
-            with files.reading(path, "Choose another release, or roll back to one."):
-                data = path.read_bytes()
-                if hashlib.sha256(data).hexdigest() != record["sha256"][name]:
-                    raise ValueError("its checksum is wrong")
-                parts.append(safetensors.numpy.load(data))
-        return Release(number, parts[0], parts[1], record)
+        weights, encoder = (self._part(number, name, record) for name in (WEIGHTS, ENCODER))
+        return Release(number, weights, encoder, record)
+
+    def latest_encoder(self) -> Weights:
+        number = self._find(None)
+        return self._part(number, ENCODER, files.read_record(self.path(number) / RECORD))
 
     def records(self) -> dict[int, dict[str, Any]]:
         return {n: files.read_record(self.path(n) / RECORD) for n in self.kept()}
+
+    def _part(self, number: int, name: str, record: dict[str, Any]) -> Weights:
+        path = self.path(number) / name
+        with files.reading(path, "Choose another release, or roll back to one."):
+            data = path.read_bytes()
+            if hashlib.sha256(data).hexdigest() != record["sha256"][name]:
+                raise ValueError("its checksum is wrong")
+            return safetensors.numpy.load(data)
 
     def _find(self, number: int | None) -> int:
         kept = self.kept()

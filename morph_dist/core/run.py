@@ -3,10 +3,11 @@
 import contextlib
 import dataclasses
 import json
+import typing
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import filelock
 import numpy as np
@@ -14,17 +15,35 @@ import numpy as np
 from morph_dist.core import files
 from morph_dist.core.checkpoints import Checkpoints
 from morph_dist.core.errors import MorphError
-from morph_dist.core.journal import Journal
+from morph_dist.core.journal import Change, Journal
 from morph_dist.core.presets import override
-from morph_dist.core.releases import Releases
+from morph_dist.core.records import Weights
+from morph_dist.core.releases import Release, Releases
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
 
 FORMAT = 1
 MOST_FAULT_DUMPS = 100
 _MANIFEST = "run.json"
+INHERITANCE = "inheritance.npz"
+_JOURNAL = "memory"
 _LOCK = ".lock"
 _SCALE = ".scale.json"
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The release of another run that this one started from."""
+
+    run: str
+    release: int
+    task: str
+    env_steps: int
+    weights_sha256: str
+    encoder_versions: int
+    """How many its lineage had. The identities that came with it may mention any of them."""
+    generation: int
+    """1 if that run started from nothing."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +51,13 @@ class Manifest:
     task: str
     settings: Settings
     spec: dict[str, Any]
+    origin: Origin | None = None
+    task_folder: str | None = None
+    """Where the task's code was found, unless it is installed."""
+
+    @property
+    def task_spec(self) -> TaskSpec:
+        return rebuilt(TaskSpec, self.spec)
 
     def check_spec(self, spec: TaskSpec) -> None:
         """Refuse a task that is no longer the one that the run was trained on."""
@@ -75,6 +101,17 @@ def plain(record: Any) -> dict[str, Any]:
     return json.loads(json.dumps(dataclasses.asdict(record)), parse_constant=lambda name: None)
 
 
+def rebuilt(kind: Any, stored: Any) -> Any:
+    """What `plain` was given, with its tuples and inner dataclasses."""
+    if isinstance(stored, list):
+        return tuple(rebuilt(typing.get_args(kind)[0], item) for item in stored)
+    if not isinstance(stored, dict):
+        return stored
+    record: Any = next(filter(dataclasses.is_dataclass, (kind, *typing.get_args(kind))))
+    hints = typing.get_type_hints(record)
+    return record(**{name: rebuilt(hints[name], value) for name, value in stored.items()})
+
+
 class Run:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
@@ -83,7 +120,26 @@ class Run:
         self.tensorboard = self.folder / "tensorboard"
 
     def journal(self) -> Journal:
-        return Journal(self.folder / "memory")
+        return Journal(self.folder / _JOURNAL)
+
+    def identities(self, release: Release) -> list[Change]:
+        """The journal as it was at the release."""
+        return self.journal().read()[: release.record["journal_position"]]
+
+    def inherit(self, release: Release, identities: list[Change]) -> None:
+        """Copy all that a start needs, so that the other run may go. It can be done twice."""
+        if identities and not self.journal().read():
+            self.journal().append(identities)
+        with files.whole(self.folder / INHERITANCE) as draft:
+            files.write_state(draft, {"weights": release.weights, "encoder": release.encoder})
+
+    @property
+    def has_inherited(self) -> bool:
+        return (self.folder / INHERITANCE).exists() or bool(self.releases.kept())
+
+    def inheritance(self, part: Literal["weights", "encoder"]) -> Weights:
+        with files.reading(self.folder / INHERITANCE):
+            return files.read_state(self.folder / INHERITANCE)[part]
 
     @property
     def is_vacant(self) -> bool:
@@ -107,15 +163,21 @@ class Run:
             )
         with files.reading(path):
             settings = override(Settings(), stored["settings"])
-            return Manifest(stored["task"], settings, stored["spec"])
+            origin = stored.get("origin") and Origin(**stored["origin"])
+            return Manifest(
+                stored["task"], settings, stored["spec"], origin, stored.get("task_folder")
+            )
 
     def write_manifest(self, manifest: Manifest) -> None:
         files.write_record(self.folder / _MANIFEST, {"morph_format": FORMAT} | plain(manifest))
 
     def vacate_if_unused(self) -> None:
         """After a first start that was refused, so that its settings do not bind the next."""
-        if [path.name for path in self.folder.glob("[!.]*")] == [_MANIFEST]:
-            (self.folder / _MANIFEST).unlink()
+        names = {path.name for path in self.folder.glob("[!.]*")}
+        inherited = {INHERITANCE, _JOURNAL} if INHERITANCE in names else set()
+        if names - inherited == {_MANIFEST}:
+            for name in [*inherited, _MANIFEST]:
+                files.discard(self.folder / name)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -166,7 +228,13 @@ class Run:
         return files.read_record(self._review_path(number))
 
     def reviews(self) -> list[dict[str, Any]]:
-        return [self.review(number) for number in files.numbered(self.folder / "reviews")]
+        return list(self.newest_reviews())[::-1]
+
+    def newest_reviews(self) -> Iterator[dict[str, Any]]:
+        """They are a log, so a damaged one is passed over. `audit` names it."""
+        for number in reversed(files.numbered(self.folder / "reviews")):
+            with contextlib.suppress(MorphError):
+                yield self.review(number)
 
     def add_review(self, review: dict[str, Any]) -> None:
         files.write_record(self._review_path(self.review_count()), review)

@@ -1,7 +1,8 @@
 """Pictures of an episode: the scene, the eyes, the tracks and the imagined futures."""
 
+import contextlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,16 +13,15 @@ from PIL import Image, ImageDraw
 from morph_dist.control.agent import Agent
 from morph_dist.control.episodes import Episodes, play
 from morph_dist.control.networks import Networks
-from morph_dist.control.planning.imagination import Situation
 from morph_dist.control.planning.planner import Planner
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Reading, Sight, Worlds
+from morph_dist.core.spec import TaskSpec
 from morph_dist.display.futures import Charts
 from morph_dist.perception.perceiver import Perceiver, Recall
 from morph_dist.perception.tracking import EXTENT, HIDDEN_S, NUMBER, UNCERTAIN
 
-VIDEO_SUFFIXES = (".mp4", ".gif")
 MOST_FRAMES_PER_S = 40
 PREVIEW_PIXELS = 160
 PREVIEW_FRAMES_PER_S = 10
@@ -42,23 +42,27 @@ def record(
     size: int,
     recall: Recall | None,
     planner: Planner | None,
-    charts: Charts,
+    charts: Charts | None,
 ) -> Episodes:
     """Write an episode to a video that runs in real time."""
-    stride = _stride(worlds, MOST_FRAMES_PER_S)
-    frame_s = stride * worlds.spec.decision_s
+    stride = stride_of(worlds.spec, MOST_FRAMES_PER_S)
+    with video(path, stride * worlds.spec.decision_s) as keep:
+        frames = range(0, worlds.spec.max_decisions, stride)
+        return _film(worlds, networks, seed, size, frames, keep, recall, planner, charts)
+
+
+@contextlib.contextmanager
+def video(path: Path, frame_s: float) -> Iterator[Callable[[np.ndarray], None]]:
+    """Gives the function that takes each frame. The file is whole or absent."""
     is_gif = path.suffix.lower() == ".gif"
     timing: dict = {"duration": 1000 * frame_s, "loop": 0} if is_gif else {"fps": 1 / frame_s}
     with files.whole(path) as draft, imageio.get_writer(draft, **timing) as writer:
-        frames = range(0, worlds.spec.max_decisions, stride)
-        return _film(
-            worlds, networks, seed, size, frames, writer.append_data, recall, planner, charts
-        )
+        yield writer.append_data
 
 
 def preview(worlds: Worlds, networks: Networks, seed: int, recall: Recall | None) -> Gif | None:
     """A small film of an episode's start, or None where the task cannot be filmed."""
-    stride = _stride(worlds, PREVIEW_FRAMES_PER_S)
+    stride = stride_of(worlds.spec, PREVIEW_FRAMES_PER_S)
     frames: list[np.ndarray] = []
     wanted = range(0, stride * PREVIEW_FRAMES, stride)
     try:
@@ -72,8 +76,8 @@ def preview(worlds: Worlds, networks: Networks, seed: int, recall: Recall | None
     return Gif(data.getvalue(), *first.size)
 
 
-def _stride(worlds: Worlds, frames_per_s: float) -> int:
-    return max(1, round(1 / (frames_per_s * worlds.spec.decision_s)))
+def stride_of(spec: TaskSpec, frames_per_s: float) -> int:
+    return max(1, round(1 / (frames_per_s * spec.decision_s)))
 
 
 def _film(
@@ -88,11 +92,9 @@ def _film(
     charts: Charts | None = None,
 ) -> Episodes:
     panels: list[np.ndarray] = []
-    situations: list[Situation] = []
 
     def watch(decision: int, agent: Agent, reading: Reading) -> None:
         if decision in decisions:
-            situations.append(agent.situation)
             panels[:] = [worlds.picture(0, size)]
             if reading.sight is not None:
                 eyes = range(reading.sight.rgb.shape[1])[::-1]
@@ -103,8 +105,8 @@ def _film(
 
     def listen(decision: int, agent: Agent, *_: object) -> None:
         if decision in decisions:
-            situation, plan = situations.pop(), agent.pilot.plan if agent.pilot else None
-            beside = [charts.draw(decision, situation, plan, size)] if charts else []
+            plan = agent.pilot.plan if agent.pilot else None
+            beside = [charts.draw(decision, plan, size)] if charts else []
             keep(np.hstack(panels + beside))
 
     return play(worlds, networks, np.array([seed]), watch, recall, listen, planner)

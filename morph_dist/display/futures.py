@@ -6,8 +6,9 @@ from PIL import Image, ImageDraw
 from morph_dist.control.networks import Networks
 from morph_dist.control.planning.calibration import HORIZONS
 from morph_dist.control.planning.factors import HANDS, Layout
-from morph_dist.control.planning.imagination import Futures, Imagination, Situation
+from morph_dist.control.planning.imagination import Futures, Imagination
 from morph_dist.control.planning.planner import Plan
+from morph_dist.control.tape import situations
 
 BACKGROUND, OTHERS, CHOSEN, REAL, NOW = "#16161c", "#4f6f9f", "lime", "white", "#777777"
 MARGIN = 16
@@ -19,7 +20,8 @@ class Charts:
     """Utility, and where there are hands, the nearer one's distance from the target."""
 
     def __init__(self, networks: Networks, rows: np.ndarray) -> None:
-        """`rows` are a tape of the whole episode."""
+        """`rows` are a tape or a recording of the whole episode."""
+        self._rows = rows
         self._imagination = Imagination(networks)
         layout = Layout(networks.spec)
         self._steered = layout.channels[layout.steered]
@@ -28,9 +30,9 @@ class Charts:
         if len(self._hands):
             self._real["hand to target, m"] = _distance_m(rows["observation"][1:, self._hands])
 
-    def draw(self, number: int, situation: Situation, plan: Plan | None, size: int) -> np.ndarray:
+    def draw(self, number: int, plan: Plan | None, size: int) -> np.ndarray:
         """uint8 `[size, size, 3]`, for the first world at that decision."""
-        futures = plan.futures if plan else self._imagine(situation)
+        futures = plan.futures if plan else self._imagine(number)
         imagined = [futures.utility[0]]
         if len(self._hands):
             normaliser, hands = self._imagination.networks.normaliser, self._hands
@@ -44,8 +46,11 @@ class Charts:
         ]
         return np.vstack(charts)
 
-    def _imagine(self, situation: Situation) -> Futures:
+    def _imagine(self, number: int) -> Futures:
         networks, random = self._imagination.networks, np.random.default_rng(0)
+        # A tape has no row for a decision that broke the world.
+        at = np.array([min(number, len(self._rows) - 1)])
+        situation = situations(self._rows, at, networks.settings.window)
         noise = random.standard_normal((1, DRAWN, HORIZONS["long"], networks.spec.action_size))
         noise[:, 0] = 0
         contacts = random.logistic(size=(1, HORIZONS["long"], len(networks.model.touch)))

@@ -20,27 +20,33 @@ def audit(run: str | Path) -> dict[str, Any]:
     folder = Run(run)
     if not (folder.folder / "run.json").is_file() or not folder.releases.kept():
         folder.manifest()
-    checked, problems = checks.damaged_files(folder)
+    unread: list[str] = []
 
     @contextlib.contextmanager
     def noting_damage() -> Iterator[None]:
         try:
             yield
         except MorphError as error:
-            named = str(error).partition(" cannot be read")[0]
-            if not any(problem.startswith(named) for problem in problems):
-                problems.append(str(error))
+            unread.append(str(error))
 
-    changes, steps = [], None
+    changes, steps, sound = [], None, set()
     with noting_damage():
-        steps = stored_steps(folder)
-        problems += checks.step_problems(steps) if steps is not None else ()
+        if checkpoint := folder.checkpoints.latest():
+            steps, sound = stored_steps(folder, checkpoint), checkpoint.block_files
+    checked, problems = checks.damaged_files(folder, sound)
+    problems += checks.step_problems(steps) if steps is not None else ()
     with noting_damage():
         # A live run's journal only grows, so it is read after the releases that rest on it.
         records, changes = folder.releases.records(), folder.journal().read()
         problems += checks.journal_problems(changes)
-        problems += checks.version_problems(folder.releases.records(), changes, steps)
+        origin = folder.manifest().origin
+        inherited = origin.encoder_versions if origin else 0
+        problems += checks.version_problems(folder.releases.records(), changes, steps, inherited)
         problems += checks.release_problems(records, changes)
+    for message in unread:
+        named = message.partition(" cannot be read")[0]
+        if not any(problem.startswith(named) for problem in problems):
+            problems.append(message)
     return {
         "run": str(folder.folder),
         "ok": not problems,

@@ -1,6 +1,7 @@
 """`train`."""
 
 import contextlib
+import dataclasses
 import math
 import os
 import re
@@ -14,6 +15,9 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, override
 from morph_dist.core.run import Manifest, Run, plain
 from morph_dist.core.settings import Settings, check, check_range, check_resumable, split_address
+from morph_dist.core.sources import locate
+from morph_dist.verbs.inheritance import parent_of
+from morph_dist.verbs.stage import Task
 from morph_dist.verbs.status import status
 
 DEFAULT_MINUTES = 30.0
@@ -21,13 +25,14 @@ _IN_RAY_JOB = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 
 
 def train(
-    task: str,
+    task: Task,
     run: str | Path | None = None,
     *,
     minutes: float | None = None,
     steps: int | None = None,
     actors: int | None = None,
     seed: int | None = None,
+    init: str | Path | None = None,
     config: Presets = (),
     settings: Mapping[str, Any] | None = None,
     address: str | None = None,
@@ -39,6 +44,7 @@ def train(
     It stops after `minutes` of this call or at `steps` in all, and with neither after 30 minutes.
     `settings`, such as `{"learner.batch_size": 128}`, override the YAML files in `config`, which
     override what the run has stored. `address` is a Ray cluster's, or "auto" for this node's.
+    `init` is `DIR` or `DIR:RELEASE`, the release of another run that a new one starts from.
     """
     if minutes is not None:
         check_range("minutes", minutes, 0.001, 1e7)
@@ -50,11 +56,17 @@ def train(
         split_address("address", address)
     if not (serial or address) and _has_cluster():
         address = "auto"
+    task, task_folder = locate(task)
     folder = run_for(task, run)
     named = {
         name: value for name, value in dict(actors=actors, seed=seed).items() if value is not None
     }
-    wanted = override(override(base_settings(folder, config), settings or {}), named)
+    parent = parent_of(folder, init)
+    if not folder.is_vacant:
+        base = folder.manifest().settings
+    else:
+        base = Settings(network=parent.manifest.settings.network) if parent else Settings()
+    wanted = override(override(apply_presets(base, config), settings or {}), named)
     check(wanted)
 
     from morph_dist.cluster.assembly import spec_of
@@ -63,11 +75,15 @@ def train(
     from morph_dist.display.progress import Progress
 
     spec = spec_of(task)
+    if parent:
+        parent.check(task, spec, wanted.network)
     if not address:
         check_machine(spec, wanted)
     check_replay(spec, wanted, folder.is_vacant)
     with folder.claimed(), contextlib.closing(Progress(quiet)) as progress:
-        manifest = Manifest(task, wanted, plain(spec))
+        manifest = Manifest(
+            task, wanted, plain(spec), parent.origin if parent else None, task_folder
+        )
         if folder.is_vacant:
             folder.write_manifest(manifest)
         else:
@@ -79,6 +95,13 @@ def train(
                 )
             stored.check_spec(spec)
             check_resumable(stored.settings, wanted)
+            manifest = dataclasses.replace(manifest, origin=stored.origin)
+        if parent:
+            parent.bequeath(folder)
+            progress.say(
+                f"Starting from release {parent.release.number} of {parent.run.folder}, "
+                f"which trained {parent.manifest.task}."
+            )
         quoted = shlex.quote(str(folder.folder))
         progress.say(f"Curves:  tensorboard --logdir {quoted}")
         progress.say(f"Video:   morph replay {quoted} --video episode.mp4")
@@ -97,11 +120,6 @@ def run_for(task: str, run: str | Path | None) -> Run:
     folder = Path("runs", re.sub(r"[^\w.-]", "-", task)) if run is None else Path(run)
     # A Ray job works in a folder that Ray deletes later.
     return Run(Path.home() / folder.expanduser() if _IN_RAY_JOB in os.environ else folder)
-
-
-def base_settings(run: Run, config: Presets) -> Settings:
-    """The run's stored settings, or the defaults, under each settings file in turn."""
-    return apply_presets(Settings() if run.is_vacant else run.manifest().settings, config)
 
 
 def _has_cluster() -> bool:

@@ -68,7 +68,8 @@ def test_without_json_the_result_is_text(lift_run, capfd):
 
 def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    flags = ["--learner.target-rate", 0.2, "--learner.batch_size", 16, "--seed", 5]
+    flags = ["--learner.target-rate", 0.2, "--Learner.batch_size", "1.6e1", "--seed=5"]
+    flags += ["--planner.refine", "no", "--network.time-scales", 2, 5]
     morph("train", "tests.toys:Chatty", *flags, *QUICK)
     (tmp_path / "more.yaml").write_text("learner: {batch_size: 24, goal_rows: 2}")
     flags = ["--serial", "--steps", 300, "--config", "more.yaml", "--learner.goal-rows", 4]
@@ -76,6 +77,7 @@ def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, mon
     assert status["run"] == "runs/tests.toys-Chatty"
     settings = Run(status["run"]).manifest().settings
     learner = settings.learner
+    assert (settings.planner.refine, settings.network.time_scales) == (False, (2, 5))
     assert (settings.seed, learner.target_rate, learner.batch_size) == (5, 0.2, 24)
     assert (learner.goal_rows, learner.compile) == (4, False)
 
@@ -114,7 +116,11 @@ def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
         (["os:getcwd"], "gymnasium.Env"),
         (["CartPole-v1"], "bounded Box"),
         (["tests.toys:Unbounded"], "bounded Box"),
-        (["lift", "--learner.batchsize", 3], "batchsize"),
+        (["lift", "--learner.batchsize", 3], "Did you mean --learner.batch-size?"),
+        (["lift", "--lerner.learningrate=3"], "Did you mean --learner.learning-rate?"),
+        (["lift", "--minuts", 3], "Did you mean --minutes?"),
+        (["lift", "--learner.batch-size"], "expected one argument"),
+        (["lift", "--config", "learner/smal"], "Did you mean 'learner/small'?"),
         (["lift", "--learner.batch-size", 0], "learner.batch_size is 0"),
         (["lift", "--actors", 0], "actors is 0"),
         (["lift", "--minutes", -1], "minutes is -1"),

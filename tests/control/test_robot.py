@@ -13,7 +13,7 @@ from tests.planning import scrambled, situation_of
 
 @pytest.mark.parametrize("planner", ["off", "short"])
 def test_a_robot_plays_the_episode_that_eval_counts(lift_run, planner):
-    with morph_dist.load(lift_run, planner=planner) as robot:
+    with morph_dist.simulate(lift_run, planner=planner) as robot:
         robot.reset(seed=4)
         steps = [robot.step()]
         while not steps[-1].is_over:
@@ -26,13 +26,13 @@ def test_a_robot_plays_the_episode_that_eval_counts(lift_run, planner):
 
 
 def test_an_impossible_deadline_leaves_the_body_to_the_policy(lift_run):
-    with morph_dist.load(lift_run, planner="long", deadline_ms=0.001) as robot:
+    with morph_dist.simulate(lift_run, planner="long", deadline_ms=0.001) as robot:
         assert robot.step().controller == "policy"
         assert Guard.MISSED in [entry.guard for entry in robot.interventions]
 
 
 def test_moving_a_hand_takes_the_body_and_then_gives_it_back(lift_run):
-    with morph_dist.load(lift_run) as robot:
+    with morph_dist.simulate(lift_run) as robot:
         near, far = (robot.move_hand("left", (ahead, 0, 0), seconds=0.05) for ahead in (0, 1))
         assert far - near == pytest.approx(1, abs=0.2)
         assert np.isnan(robot.factors.targets()).all()
@@ -64,7 +64,7 @@ def test_a_reach_moves_the_imagined_hand_towards_its_place():
 
 
 def test_a_flag_rises_for_the_factor_whose_innovation_is_unusual(lift_run):
-    with morph_dist.load(lift_run) as robot:
+    with morph_dist.simulate(lift_run) as robot:
         for name, size in (("hand_object", 6), ("body_support", 5)):
             robot._calibration.alarms[name] = Alarm([0] * size, (2 * np.eye(size)).tolist(), 1)
         robot.factors.persistent_innovation[0, [0, 6]] = 0.4, -0.6
@@ -75,6 +75,6 @@ def test_mistakes_are_named(lift_run, tmp_path):
     with pytest.raises(MorphError, match="off, short or long"):
         morph_dist.evaluate(lift_run, planner="far")
     with pytest.raises(MorphError, match="deadline_ms"):
-        morph_dist.load(lift_run, deadline_ms=0)
+        morph_dist.simulate(lift_run, deadline_ms=0)
     with pytest.raises(MorphError, match="no calibration"):
         morph_dist.replay(lift_run, tmp_path / "a.gif", checkpoint=True, planner="short")

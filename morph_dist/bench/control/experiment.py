@@ -14,8 +14,8 @@ from morph_dist.bench.control.latency import latency
 from morph_dist.bench.control.reaching import reaching
 from morph_dist.bench.control.trials import Condition, Contender
 from morph_dist.cluster.assembly import spec_of
-from morph_dist.control.networks import Networks
 from morph_dist.control.planning.calibration import HORIZONS, Calibration
+from morph_dist.control.released import networks_of
 from morph_dist.control.threads import threads
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError, suggestion
@@ -114,8 +114,7 @@ def _load(run: Run) -> tuple[int, Contender]:
         raise MorphError(f"{run.folder} trained {manifest.task}. Give a run of lift.")
     release, spec = run.releases.load(None), spec_of("lift")
     manifest.check_spec(spec)
-    networks = Networks(spec, manifest.settings.network)
-    networks.adopt(release.weights)
+    networks = networks_of(spec, manifest.settings.network, release.weights)
     settings = dataclasses.replace(manifest.settings.planner, mode="off", deadline_ms=None)
     return release.number, Contender(networks, Calibration.of(release.weights), settings)
 
