@@ -11,7 +11,7 @@ from typing import Any
 
 from morph_dist.cluster import assembly
 from morph_dist.cluster.needs import ACTOR, LEARNER, MEMORY, REPLAY, REVIEWER, kind, needs
-from morph_dist.cluster.pool import Lost, Place, Pool, Unplaced
+from morph_dist.cluster.pool import Faulted, Lost, Place, Pool, Unplaced
 from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
 from morph_dist.core.errors import MorphError
@@ -193,6 +193,10 @@ class Crew:
         most = self._settings.recovery.restarts
         if role not in self._wanted:
             self._report(event)
+        elif isinstance(loss, Faulted):
+            who = f"{role} on {place['host']}" if place else role
+            advice = "Mend the task, and the same command resumes the run."
+            self._give_up(role, f"In {who}, {cause}\n{advice}")
         elif (
             isinstance(loss, Unplaced) and kind(role) == ACTOR and self._has_started and self.actors
         ):
@@ -211,6 +215,6 @@ class Crew:
     def _give_up(self, role: str, message: str) -> None:
         self._wanted.remove(role)
         self._status.incidents.append(message.splitlines()[0])
-        self.failure = MorphError(message)
+        self.failure = self.failure or MorphError(message)
         if role in self._stateful:
-            raise self.failure
+            raise MorphError(message)

@@ -13,6 +13,7 @@ from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.flow import Flow
 from morph_dist.cluster.ledger import Ledger
 from morph_dist.cluster.needs import LEARNER, check_machine
+from morph_dist.cluster.parcel import pack
 from morph_dist.cluster.pool import Lost, Pool, SerialPool
 from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
@@ -48,7 +49,7 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
     status = Status(**state.get("status", {}))
     ledger = Ledger(run, status, settings.recovery, progress)
     registry = Registry(run.journal(), _encoder(run, manifest, spec), ledger.disk, status)
-    with _pool(plan, settings.recovery) as pool:
+    with _pool(plan, manifest.task, settings.recovery) as pool:
         saver = Saver(run, pool, settings.replay, status, ledger.report)
         crew = Crew(pool, saver, registry, manifest.task, spec, settings, status, ledger.report)
         crew.assemble(state.get("crew") or _first_crew(manifest))
@@ -159,7 +160,7 @@ class _Spell:
 
 
 @contextlib.contextmanager
-def _pool(plan: Plan, settings: RecoverySettings) -> Iterator[Pool]:
+def _pool(plan: Plan, task: str, settings: RecoverySettings) -> Iterator[Pool]:
     if plan.serial:
         with contextlib.closing(SerialPool()) as serial:
             yield serial
@@ -168,5 +169,6 @@ def _pool(plan: Plan, settings: RecoverySettings) -> Iterator[Pool]:
     from morph_dist.cluster.ray_pool import RayPool
     from morph_dist.cluster.ray_session import ray_session
 
-    with ray_session(plan.address), contextlib.closing(RayPool(settings)) as pool:
+    parcel = pack(task, travels=bool(plan.address))
+    with ray_session(plan.address), contextlib.closing(RayPool(settings, parcel)) as pool:
         yield pool

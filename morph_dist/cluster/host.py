@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 import ray
+from ray._private import worker
 from ray.exceptions import RayError, RayTaskError
 
+from morph_dist.cluster.parcel import Parcel
 from morph_dist.cluster.pool import Place
+from morph_dist.core import blame
 from morph_dist.core.errors import ReplayDown
 from morph_dist.core.protocols import REPLY_S, Level
 from morph_dist.core.records import Chunk
@@ -20,10 +23,14 @@ class Host:
     """Jobs run one at a time. The pulse has a thread of its own, and answers during them."""
 
     @ray.method(concurrency_group="pulse")
-    def pulse(self) -> str:
-        return ray.get_runtime_context().get_node_id()
+    def pulse(self) -> tuple[str, bool]:
+        """Its node, and whether a world is keeping it waiting. Raises for one that has hung."""
+        return ray.get_runtime_context().get_node_id(), blame.is_waiting()
 
-    def build(self, factory: Callable[[], Any]) -> Place:
+    def build(self, factory: Callable[[], Any], parcel: Parcel | None) -> Place:
+        if parcel:
+            # Files in Ray's session folder go with the rest of it, however this process ends.
+            parcel.open(worker.global_worker.node.get_session_dir_path())
         self._role = factory()
         return Place(ray.util.get_node_ip_address(), os.getpid())
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Protocol
 
-from morph_dist.core.errors import ReplayDown
+from morph_dist.core.errors import ReplayDown, WorldError
 from morph_dist.core.protocols import Store
 
 
@@ -36,6 +36,10 @@ class Lost(Exception):
 
 class Unplaced(Lost):
     """No node had what the role needs."""
+
+
+class Faulted(Lost):
+    """The task's own code has failed in the role. A restart would only hide that."""
 
 
 class Pool(Protocol):
@@ -93,6 +97,9 @@ class SerialPool:
             self._results.append((role, self.call(role, method, *arguments)))
         except ReplayDown as error:
             self._results.append((role, error))
+        except WorldError as error:
+            self.stop(role)
+            self._results.append((role, Faulted(str(error))))
 
     def finished(self, timeout_s: float) -> list[tuple[str, Any]]:
         results, self._results = self._results, []

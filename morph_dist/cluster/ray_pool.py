@@ -10,9 +10,11 @@ import ray
 from ray.exceptions import OutOfMemoryError, RayError, RayTaskError
 
 from morph_dist.cluster.host import Host, ShardLink
-from morph_dist.cluster.pool import Lost, Needs, Unplaced
+from morph_dist.cluster.needs import ACTOR, REVIEWER, kind
+from morph_dist.cluster.parcel import Parcel
+from morph_dist.cluster.pool import Faulted, Lost, Needs, Unplaced
 from morph_dist.cluster.watch import Watch
-from morph_dist.core.errors import MorphError, ReplayDown
+from morph_dist.core.errors import MorphError, ReplayDown, WorldError
 from morph_dist.core.settings import RecoverySettings
 
 CLOSE_S = 2.0
@@ -36,8 +38,10 @@ class _Process:
 class RayPool:
     """See `Pool`."""
 
-    def __init__(self, settings: RecoverySettings) -> None:
+    def __init__(self, settings: RecoverySettings, parcel: Parcel | None = None) -> None:
+        """The `parcel` goes to each role that makes worlds."""
         self._settings = settings
+        self._parcel = parcel and ray.put(parcel)
         self._processes: dict[str, _Process] = {}
         self._results: dict[str, Any] = {}
         self._shunned_until: dict[str, float] = {}
@@ -52,7 +56,7 @@ class RayPool:
             **self._avoiding_shunned_nodes(),
         ).remote()
         process = _Process(host, needs, Watch(self._settings), pulse=host.pulse.remote())
-        process.job = host.build.remote(factory)
+        process.job = host.build.remote(factory, self._parcel if kind(role) in (ACTOR, REVIEWER) else None)
         self._processes[role] = process
 
     def trust(self, role: str) -> None:
@@ -142,6 +146,8 @@ class RayPool:
         try:
             result = ray.get(answer)
         except RayTaskError as error:
+            if isinstance(error.cause, WorldError):
+                return self._lose(role, Faulted(str(error.cause)))
             if isinstance(error.cause, MorphError):
                 raise error.cause from None
             if not isinstance(error.cause, ReplayDown):
@@ -154,7 +160,9 @@ class RayPool:
         if answer is process.pulse:
             if process.node is None:
                 self._welcome(process)
-            process.pulse, process.node = None, result
+            process.pulse, (process.node, is_waiting) = None, result
+            if is_waiting:
+                process.watch.excuse()
             process.watch.heard()
         else:
             process.job, self._results[role] = None, result

@@ -33,6 +33,10 @@ class Watch:
     def began(self, steady: bool) -> None:
         self.job_s, self.is_steady = 0.0, steady
 
+    def excuse(self) -> None:
+        """The job is waiting for a world, which has a limit of its own and can be named."""
+        self.is_steady = False
+
     def ended(self) -> None:
         if self.is_steady:
             self.slowest_s = max(self.slowest_s or 0.0, self.job_s or 0.0)

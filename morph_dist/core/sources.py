@@ -84,11 +84,15 @@ def folder_of(task: str) -> Path | None:
     return _folders.get(task)
 
 
-def adopt(task: str, folder: Path | None, factory: Callable[..., Any] | None = None) -> None:
+def adopt(task: str, folder: Path | None) -> None:
     """In another process, admit what the driver has."""
     _admit(task, folder)
-    if factory:
-        _given[task] = factory
+    if folder:
+        _search(folder)
+
+
+def give(task: str, factory: Callable[..., Any]) -> None:
+    _given[task] = factory
 
 
 def entry_of(task: str) -> Path | None:
@@ -180,7 +184,7 @@ def _locate_callable(factory: Callable[..., Any]) -> Source:
         source = locate(f"{file}:{name}") if file.endswith(".py") else Source(name, None)
     else:
         source = locate(f"{module.__name__}:{name}")
-    _given[source.name] = factory
+    give(source.name, factory)
     return source
 
 
