@@ -76,6 +76,11 @@ def readmit(task: str, folder: str | None, run: Path) -> None:
     _admit(task, home)
 
 
+def admitted(task: str) -> str:
+    """The name of a task, which is located first unless that has been done."""
+    return task if task in _folders else locate(task).name
+
+
 def given(task: str) -> Callable[..., Any] | None:
     return _given.get(task)
 
@@ -103,8 +108,7 @@ def entry_of(task: str) -> Path | None:
 
 def module_of(task: str) -> tuple[ModuleType, str]:
     """Import a task's module. Also gives the name that follows the colon."""
-    if task not in _folders:
-        task = locate(task).name
+    task = admitted(task)
     _, place, name = _parts(task)
     if folder := _folders.get(task):
         _search(folder)

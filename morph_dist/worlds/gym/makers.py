@@ -1,5 +1,8 @@
 """From a Gymnasium id or a factory's name to what makes its environments."""
 
+import functools
+import re
+from morph_dist.worlds.isaac.client import ISAAC_GYM, IsaacLabEnv
 import importlib
 import inspect
 import os
@@ -17,6 +20,12 @@ from morph_dist.worlds.gym.worlds import Maker
 def maker_of(task: str, built_in: Iterable[str]) -> Maker:
     if given := sources.given(task):
         return _of_factory(task, given)
+    if re.match(r"isaac[-_ ]?gym", task, re.IGNORECASE):
+        raise MorphError(ISAAC_GYM)
+    if task.startswith(sources.ISAAC_LAB):
+        return functools.partial(IsaacLabEnv, sources.admitted(task))
+    if task.startswith("Isaac-") and task not in gymnasium.registry:
+        return functools.partial(IsaacLabEnv, task)
     if task.startswith("dm_control/"):
         _register_dm_control()
     if task in gymnasium.registry:

@@ -178,5 +178,7 @@ def _spec_of(name: str, env: Any) -> TaskSpec:
             f"{name} made a {type(env).__name__}. It must make a gymnasium.Env, a "
             "gymnasium.vector.VectorEnv or a robot's task."
         )
+    if any(base.__module__.startswith("isaaclab.") for base in type(env.unwrapped).__mro__):
+        raise MorphError(f"{name} is a task of Isaac Lab. Name it as isaaclab:{name}.")
     timing = getattr(env.unwrapped, "dt", None), singles.time_limit(env)
     return describe(name, env.observation_space, env.action_space, *timing)

@@ -1,0 +1,1 @@
+"""Isaac Lab's tasks, each simulation in a process of its own."""
