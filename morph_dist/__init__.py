@@ -22,6 +22,9 @@ from morph_dist.verbs.rollback import rollback  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
 from morph_dist.verbs.train import train  # noqa: E402
+from morph_dist.worlds.gym.registry import register  # noqa: E402
+
+register()
 
 eval = evaluate
 

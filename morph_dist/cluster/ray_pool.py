@@ -56,7 +56,9 @@ class RayPool:
             **self._avoiding_shunned_nodes(),
         ).remote()
         process = _Process(host, needs, Watch(self._settings), pulse=host.pulse.remote())
-        process.job = host.build.remote(factory, self._parcel if kind(role) in (ACTOR, REVIEWER) else None)
+        process.job = host.build.remote(
+            factory, self._parcel if kind(role) in (ACTOR, REVIEWER) else None
+        )
         self._processes[role] = process
 
     def trust(self, role: str) -> None:

@@ -35,6 +35,11 @@ def episode_seeds(purpose: Purpose, seed: int, count: int) -> np.ndarray:
     return np.array([episode_seed(purpose, seed, index) for index in range(count)])
 
 
+def seed_like(seed: int, random: np.random.Generator) -> int:
+    """Another seed of the same purpose."""
+    return seed >> _PURPOSE_SHIFT << _PURPOSE_SHIFT | int(random.integers(1 << _PURPOSE_SHIFT))
+
+
 def short_seed(seed: int) -> int:
     """The 31 bits that any environment's generator takes. The top two still name the purpose."""
     return seed >> _PURPOSE_SHIFT << _SHORT_SHIFT | seed % (1 << _SHORT_SHIFT)

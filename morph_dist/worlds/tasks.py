@@ -12,10 +12,12 @@ from morph_dist.worlds.fetch import FetchWorlds
 from morph_dist.worlds.gym.makers import maker_of
 from morph_dist.worlds.gym.worlds import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
+from morph_dist.worlds.oracle import OracleLiftWorlds
 from morph_dist.worlds.tabletop import TabletopWorlds
 
 BUILT_IN: dict[str, Callable[..., Worlds]] = {
     "lift": LiftWorlds,
+    "lift-oracle": OracleLiftWorlds,
     "fetch": FetchWorlds,
     "tabletop": TabletopWorlds,
 }

@@ -1,11 +1,10 @@
 """From a Gymnasium id or a factory's name to what makes its environments."""
 
 import functools
-import re
-from morph_dist.worlds.isaac.client import ISAAC_GYM, IsaacLabEnv
 import importlib
 import inspect
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,6 +14,7 @@ import gymnasium
 from morph_dist.core import sources
 from morph_dist.core.errors import MorphError, suggestion
 from morph_dist.worlds.gym.worlds import Maker
+from morph_dist.worlds.isaac.client import ISAAC_GYM, IsaacLabEnv
 
 
 def maker_of(task: str, built_in: Iterable[str]) -> Maker:

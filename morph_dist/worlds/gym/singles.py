@@ -10,6 +10,9 @@ import numpy as np
 from morph_dist.core.blame import Blame
 from morph_dist.core.interface import Column, Interface
 
+OWN_LIMITS = ("max_episode_steps", "_max_episode_steps", "_step_limit")
+"""Where an environment that truncates itself may say when. The last is dm_control's."""
+
 
 class Steps(NamedTuple):
     """As the environments gave them, for the worlds that were asked."""
@@ -65,6 +68,5 @@ def time_limit(env: gymnasium.Env) -> int | None:
     while isinstance(layer, gymnasium.Wrapper):
         limits.append(vars(layer).get("_max_episode_steps"))
         layer = layer.env
-    # dm_control keeps its own.
-    limits += [getattr(layer, name, None) for name in ("_max_episode_steps", "_step_limit")]
+    limits += [getattr(layer, name, None) for name in OWN_LIMITS]
     return min((math.ceil(each) for each in limits if each and each < math.inf), default=None)
