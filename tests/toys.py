@@ -1,5 +1,7 @@
 """Tiny Gymnasium tasks, named to MORPH as `tests.toys:Name`."""
 
+import contextlib
+import functools
 import os
 import time
 from pathlib import Path
@@ -8,7 +10,10 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
-from morph_dist.core.seeds import Purpose, purpose_of
+from morph_dist.core.seeds import Purpose
+
+FIRST_REVIEW_SEED = 2**29
+FAULTY_AFTER = {"TRAIN": 50, "REVIEW": 30, "EVAL": 5}
 
 
 class Reach(gymnasium.Env):
@@ -50,18 +55,6 @@ class Counter(gymnasium.Env):
         return np.float32([self.steps, self.tag]), self.steps, terminal, cut_off, {}
 
 
-class Exploding(Counter):
-    """At its third step, either the observation or the reward is not finite."""
-
-    def step(self, action):
-        observation, reward, *rest = super().step(action)
-        if self.steps == 3:
-            return (
-                (observation * np.nan, 1, *rest) if self.tag % 2 else (observation, np.inf, *rest)
-            )
-        return observation, reward, *rest
-
-
 class Chatty(Reach):
     def __init__(self):
         print("from Python")
@@ -88,21 +81,69 @@ def long_reach():
     return gymnasium.wrappers.TimeLimit(Reach(), 5000)
 
 
-class Failing(Reach):
-    """In training, the first actor hangs after some chunks, and every later one raises at once."""
+class Dying(Reach):
+    """In training, the first actor's process ends after some chunks, and every later one at once."""
 
     lived = 0
 
     def reset(self, *, seed=None, options=None):
-        self.is_training = purpose_of(seed) == Purpose.TRAIN
+        self.is_training = seed < FIRST_REVIEW_SEED
         return super().reset(seed=seed)
 
     def step(self, action):
         self.lived += self.is_training
         mark = Path(os.environ["TOY_MARK"])
-        if self.is_training and mark.exists():
-            raise KeyError("planted")
-        if self.lived == 100:
+        if self.lived == 100 or (self.is_training and mark.exists()):
             mark.touch()
-            time.sleep(9999)
+            os._exit(1)
         return super().step(action)
+
+
+class Faulty(Reach):
+    """Fails as `TOY_FAULT` says: how, and in episodes of which purpose."""
+
+    def __init__(self, is_faulty):
+        self.is_faulty, self.lived = is_faulty, 0
+
+    def reset(self, *, seed=None, options=None):
+        self.purpose = Purpose(seed // FIRST_REVIEW_SEED).name
+        return super().reset(seed=seed)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        how, _, purpose = os.environ.get("TOY_FAULT", "").partition(" ")
+        self.lived += 1
+        if not self.is_faulty or purpose != self.purpose or self.lived < FAULTY_AFTER[purpose]:
+            return observation, reward, *rest
+        if how == "raise":
+            raise KeyError("planted")
+        while how == "hang":
+            with contextlib.suppress(Exception):
+                time.sleep(9999)
+        wrong = {"nan": observation * np.nan, "shape": np.zeros(2), "reward": observation}[how]
+        return wrong, np.inf if how == "reward" else reward, *rest
+
+
+def third_faulty(num_envs):
+    makers = [functools.partial(Faulty, world == 2) for world in range(num_envs)]
+    return gymnasium.vector.SyncVectorEnv(makers)
+
+
+class Spot(Reach):
+    """`Reach`, seen only as a spot in a picture, beside one that means nothing."""
+
+    observation_space = Box(0, 255, (20, 32, 3), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.decoy = self.np_random.uniform(-1, 1)
+        return self.picture(), {}
+
+    def step(self, action):
+        return self.picture(*super().step(action)[1:])
+
+    def picture(self, *rest):
+        picture = np.zeros(self.observation_space.shape, np.uint8)
+        for colour, place in enumerate([self.gap, self.decoy]):
+            picture[8:12, :, colour] = 255 * (1 - abs(np.linspace(-2, 2, 32) - place) / 0.3).clip(0)
+        return (picture, *rest) if rest else picture

@@ -114,14 +114,13 @@ def test_a_killed_memory_role_goes_on_from_the_journal(tmp_path):
 
 
 def test_an_actor_that_keeps_failing_is_given_up_and_the_run_is_saved(tmp_path):
-    run = command("tests.toys:Failing", tmp_path / "run", "--recovery.restarts", 1)
+    run = command("tests.toys:Dying", tmp_path / "run", "--recovery.restarts", 1)
     environment = os.environ | {"TOY_MARK": str(tmp_path / "mark")}
     done = subprocess.run(run, cwd=ROOT, env=environment, capture_output=True, text=True)
     status = morph_dist.status(tmp_path / "run")
     assert (done.returncode, status["state"], status["restarts"]) == (2, "failed", 1)
-    assert "actor 0 on 127.0.0.1 hung" in status["incidents"][0]
-    assert "raised KeyError('planted'). It has failed 2 times" in done.stderr
-    assert "toys.py" in done.stderr
+    assert "actor 0 on 127.0.0.1 died" in status["incidents"][0]
+    assert "died. It has failed 2 times" in done.stderr
     assert Run(tmp_path / "run").checkpoints.latest().state["status"]["env_steps"] > 0
 
 

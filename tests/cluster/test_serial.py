@@ -12,6 +12,7 @@ from morph_dist.cluster import census
 from morph_dist.cluster.pool import SerialPool
 from morph_dist.core.records import Controller
 from morph_dist.core.run import Run
+from morph_dist.worlds.gym.worlds import GymWorlds
 from tests.parts import assert_same, fingerprint, train_small
 
 # The ring wraps, a chunk pays for more than one job of updates, and episodes end.
@@ -83,8 +84,16 @@ def test_a_finished_run_asked_for_the_same_steps_stays_as_it_is(lift_run, lift_c
     assert_same(contents(lift_copy), contents(lift_run))
 
 
-def test_worlds_that_go_nan_are_counted_and_dumped_and_never_reach_replay(tmp_path):
-    status = train_small("tests.toys:Exploding", tmp_path, steps=400)
+def test_worlds_that_break_are_counted_and_dumped_and_never_reach_replay(tmp_path, monkeypatch):
+    def step_and_break(worlds, *given):
+        outcome = step(worlds, *given)
+        broken = worlds.sense().vector[:, 0] == 3
+        outcome.utility[broken] = worlds.sense().vector[broken] = np.nan
+        return dataclasses.replace(outcome, broken=broken)
+
+    step = GymWorlds.step
+    monkeypatch.setattr(GymWorlds, "step", step_and_break)
+    status = train_small("tests.toys:Counter", tmp_path, steps=400)
     dumps = sorted((tmp_path / "faults").iterdir())
     assert status["faults"] > 100 == len(dumps)
     assert np.load(dumps[0])["step"] == 2
