@@ -82,7 +82,7 @@ def long_reach():
 
 
 class Dying(Reach):
-    """In training, the first actor's process ends after some chunks, and every later one at once."""
+    """The first actor's process ends after some chunks, and every later one's at once."""
 
     lived = 0
 

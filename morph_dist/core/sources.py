@@ -63,7 +63,9 @@ def readmit(task: str, folder: str | None, run: Path) -> None:
         raise MorphError(f"{run} names its task by a path, {task}. Name the task with --task.")
     homes = [Path(each) for each in (folder, Path.cwd()) if each]
     home = next((each for each in homes if _entry(each, place)), None)
-    if home and (_entry(home, place) or home).resolve().is_relative_to(run.resolve()):
+    path = place if place.endswith(".py") else place.replace(".", "/")
+    files = [each / name for each in homes for name in (path, f"{path}.py")]
+    if any(file.exists() and file.resolve().is_relative_to(run.resolve()) for file in files):
         raise MorphError(
             f"The code of {task} lies inside {run}, and opening a run executes nothing that it "
             f"holds. If you trust that code, name it with --task."

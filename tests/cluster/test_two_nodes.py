@@ -1,6 +1,7 @@
 """A cluster of two nodes, with token authentication."""
 
 import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -10,7 +11,9 @@ import ray
 from ray.cluster_utils import Cluster
 
 import morph_dist
+from morph_dist.cluster import driver
 from morph_dist.cluster.local_ray import private_network
+from morph_dist.cluster.parcel import pack
 from morph_dist.cluster.pool import Needs
 from morph_dist.cluster.ray_pool import RayPool
 from morph_dist.cluster.ray_session import ray_session
@@ -76,6 +79,33 @@ def test_a_request_that_no_node_can_meet_is_reported_and_binds_nothing(cluster, 
             train_small(REACH, tmp_path, serial=False, settings=changes)
         assert ray.is_initialized(), "the program's own Ray is used, and left running"
     assert not (tmp_path / "run.json").exists()
+
+
+def test_a_users_file_reaches_nodes_that_lack_it_and_its_hang_is_named(
+    cluster, tmp_path, monkeypatch
+):
+    def pack_and_hide(*given, **named):
+        parcel = pack(*given, **named)
+        home.rename(tmp_path / "moved")
+        return parcel
+
+    home, run = tmp_path / "home", tmp_path / "run"
+    home.mkdir()
+    shutil.copy(ROOT / "tests/toys.py", home / "neighbour.py")
+    (home / "far.py").write_text(
+        "import os\nfrom neighbour import third_faulty\n"
+        f"if os.getpid() != {os.getpid()}:\n    os.environ['TOY_FAULT'] = 'hang TRAIN'\n"
+    )
+    monkeypatch.setattr(driver, "pack", pack_and_hide)
+    hang = r"In actor 0 on .*world 2 .* hung in its step for 2 s(.|\n)*morph-task-.*neighbour\.py"
+    with ray_session(cluster.address), pytest.raises(morph_dist.MorphError, match=hang):
+        train_small(
+            f"{home}/far.py:third_faulty", run, serial=False, settings={"recovery.step_s": 2}
+        )
+    failed = morph_dist.status(run)
+    assert (failed["state"], failed["restarts"]) == ("failed", 0) and failed["env_steps"] > 0
+    resumed = train_small(f"{tmp_path}/moved/far.py:third_faulty", run, steps=400)
+    assert resumed["restored_checkpoint"] == failed["checkpoint"] and resumed["env_steps"] >= 400
 
 
 def test_a_run_uses_both_nodes_and_outlives_one(cluster, tmp_path):

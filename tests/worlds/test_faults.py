@@ -1,10 +1,8 @@
 """A task that raises, hangs, returns NaN or changes shape."""
 
-import itertools
 import subprocess
 import sys
 import time
-from morph_dist.worlds.gym.worlds import GymWorlds
 
 import numpy as np
 import pytest
@@ -32,7 +30,9 @@ WORLD = r"tests\.toys:third_faulty: world 2 \(seed \d+, after \d+ steps\) "
     ("how", "purpose", "role"),
     [*((how, "TRAIN", "actor 0") for how in CAUSES), ("raise", "REVIEW", "reviewer")],
 )
-def test_training_names_the_world_and_the_cause_and_resumes(tmp_path, monkeypatch, how, purpose, role):
+def test_training_names_the_world_and_the_cause_and_resumes(
+    tmp_path, monkeypatch, how, purpose, role
+):
     monkeypatch.setenv("TOY_FAULT", f"{how} {purpose}")
     with pytest.raises(MorphError, match=rf"In {role} on [\d.]+, {WORLD}{CAUSES[how]}"):
         train_small(FAULTY, tmp_path, steps=300, settings=SETTINGS)
@@ -69,7 +69,11 @@ def test_slow_worlds_are_each_given_the_whole_limit():
         ("__init__", lambda env: 1 / 0, "raised in its making: ZeroDivisionError"),
         ("reset", lambda env, seed: sys.exit(3), "raised in its reset: SystemExit"),
         ("reset", lambda env, seed: np.zeros(2), r"did not return \(observation, info\)"),
-        ("reset", lambda env, seed: ([np.nan], {}), "NaN in its observation at .0., from its reset"),
+        (
+            "reset",
+            lambda env, seed: ([np.nan], {}),
+            "NaN in its observation at .0., from its reset",
+        ),
         ("step", lambda env, action: ([0], 0, False, {}), "did not return .*truncated"),
         ("step", lambda env, action: ([0], None, 0, 0, {}), "a NoneType for its reward"),
     ],

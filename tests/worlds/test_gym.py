@@ -10,7 +10,6 @@ from morph_dist.core.interface import Misfit
 from morph_dist.core.seeds import Purpose, episode_seeds
 from morph_dist.core.sources import locate
 from morph_dist.perception.perceiver import with_perception
-
 from morph_dist.worlds.tasks import make_worlds
 
 
@@ -134,7 +133,11 @@ def test_dm_control_is_seeded_timed_and_drawn_without_a_display():
     outcome = worlds.step(np.ones(3, bool), np.zeros((3, 6)))
     first, same, other = worlds.sense().vector
     assert (first == same).all() and (first != other).any() and (outcome.utility > 0).all()
-    assert [field.name for field in worlds.spec.interface.fields] == ["height", "orientations", "velocity"]
+    assert [field.name for field in worlds.spec.interface.fields] == [
+        "height",
+        "orientations",
+        "velocity",
+    ]
     assert (worlds.spec.max_decisions, worlds.spec.decision_s) == (1000, 0.025)
     red, _, blue = worlds.picture(0, 64).astype(int).transpose(2, 0, 1)
     assert 10 < (red > blue + 20).sum() < 1000

@@ -104,7 +104,7 @@ def test_rule_5_every_autoreset_mode_gives_whole_episodes_and_their_true_endings
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize("kind", [SyncVectorEnv, AsyncVectorEnv])
 def test_gymnasiums_vectors_give_the_very_records_that_single_environments_give(kind, mode):
-    assert rows_of(task_of(kind, mode)).tobytes() == rows_of(locate(Tally).name).tobytes()
+    np.testing.assert_array_equal(rows_of(task_of(kind, mode)), rows_of(locate(Tally).name))
 
 
 def test_a_step_that_an_environment_spends_on_a_reset_is_never_recorded(monkeypatch):

@@ -54,7 +54,9 @@ class TaskVectorEnv(VectorEnv):
         self._arrays: dict[str, np.ndarray] = {}
         self._start(np.arange(num_envs), [None] * num_envs)
         boxes = {name: _box(array[0]) for name, array in self._arrays.items()}
-        self.single_observation_space = Dict(sorted(boxes.items())) if spec.has_eyes else boxes["body"]
+        self.single_observation_space = (
+            Dict(sorted(boxes.items())) if spec.has_eyes else boxes["body"]
+        )
         self.single_action_space = Box(-1, 1, (spec.action_size,))
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)

@@ -74,6 +74,7 @@ class Simulation:
 @contextlib.contextmanager
 def _opened(task: str, folder: str | None, count: int) -> Iterator[Any]:
     """`task` is an id, or after a module or file, an id that this registers or a factory."""
+    importlib.import_module("isaaclab")  # If it is missing, say so before PyTorch has loaded.
     import gymnasium
     import torch
     from isaaclab.app import launch_simulation
