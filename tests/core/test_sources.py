@@ -72,7 +72,12 @@ def test_a_module_may_register_an_id_and_import_its_neighbours():
     ],
 )
 def test_a_slip_in_naming_a_task_is_explained(task, complaint):
-    write({"eager.py": "import morph_dist\nmorph_dist.train('lift')", "typo.py": "def make(:"})
+    write(
+        {
+            "eager.py": "import morph_dist\nmorph_dist.train('Pendulum-v1', steps=1, serial=True)",
+            "typo.py": "def make(:",
+        }
+    )
     write({"same.py": TASK.format(1) + "one = Task()\nmake = lambda: one"})
     with pytest.raises(MorphError, match=complaint):
         make_worlds(locate(task).name, 2)

@@ -32,6 +32,6 @@ def test_a_patchs_features_are_the_shared_encoders_code_and_every_pixel_counts()
 
 
 def test_a_task_is_learned_from_pixels_alone(tmp_path):
-    train_small("tests.toys:Spot", tmp_path, steps=3000)
+    train_small("tests.toys:Spot", tmp_path, steps=6000)
     first, last = (morph_dist.evaluate(tmp_path, episodes=20, release=r) for r in (0, None))
     assert first["mean_return"] < 8 and last["mean_return"] > 16
