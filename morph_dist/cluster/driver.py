@@ -18,6 +18,7 @@ from morph_dist.cluster.pool import Lost, Pool, SerialPool
 from morph_dist.cluster.registry import Registry
 from morph_dist.cluster.saver import Saver
 from morph_dist.cluster.signals import stop_requests
+from morph_dist.core import sources
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import State
 from morph_dist.core.records import Weights
@@ -43,6 +44,7 @@ class Plan:
 def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Progress) -> None:
     """Train until either limit is reached. A stop signal saves, then raises KeyboardInterrupt."""
     launched = time.monotonic()
+    sources.bind(manifest.task, run.folder)
     settings = manifest.settings
     checkpoint = run.checkpoints.latest()
     state = checkpoint.state if checkpoint else {}

@@ -9,7 +9,7 @@ import importlib
 import importlib.machinery
 import importlib.util
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ class Source(NamedTuple):
 
 _folders: dict[str, Path] = {}
 _given: dict[str, Callable[..., Any]] = {}
+_trained: dict[Path, Callable[..., Any]] = {}
 _importing: list[str] = []
 
 
@@ -54,18 +55,31 @@ def locate(task: str | Callable[..., Any]) -> Source:
     return _admit(task, folder)
 
 
+def bind(task: str, run: Path) -> None:
+    """Remember which callable, if any, this process trains a run on. Many may share a name."""
+    _trained.pop(run.resolve(), None)
+    if task in _given:
+        _trained[run.resolve()] = _given[task]
+
+
 def readmit(task: str, folder: str | None, run: Path) -> None:
     """Admit the task that a run names. A run may be a stranger's, so no code in it is trusted."""
-    place = _parts(task)[1]
-    if not place or task in _given:
+    _, place, name = _parts(task)
+    _given.pop(task, None)
+    if factory := _trained.get(run.resolve()):
+        return give(task, factory)
+    if not place:
         return
+    if place == "__main__" or "<" in name:
+        raise MorphError(
+            f"{run} was trained on a callable that no file names, {task}. Give it again as task, "
+            "or put it at the top of a file and name that with --task."
+        )
     if Path(place).name != place:
         raise MorphError(f"{run} names its task by a path, {task}. Name the task with --task.")
     homes = [Path(each) for each in (folder, Path.cwd()) if each]
     home = next((each for each in homes if _entry(each, place)), None)
-    path = place if place.endswith(".py") else place.replace(".", "/")
-    files = [each / name for each in homes for name in (path, f"{path}.py")]
-    if any(file.exists() and file.resolve().is_relative_to(run.resolve()) for file in files):
+    if any(path.resolve().is_relative_to(run.resolve()) for path in _on_the_way(homes, place)):
         raise MorphError(
             f"The code of {task} lies inside {run}, and opening a run executes nothing that it "
             f"holds. If you trust that code, name it with --task."
@@ -152,6 +166,15 @@ def _entry(folder: Path, place: str) -> Path | None:
     top = place.partition(".")[0]
     names = [place] if place.endswith(".py") else [f"{top}.py", top]
     return next((folder / name for name in names if name and (folder / name).exists()), None)
+
+
+def _on_the_way(homes: list[Path], place: str) -> Iterator[Path]:
+    """Every folder and file that importing `place` from one of these homes may look into."""
+    parts = [place] if place.endswith(".py") else place.split(".")
+    for home in (each for each in homes if _entry(each, place)):
+        for depth in range(len(parts) + 1):
+            path = home.joinpath(*parts[:depth])
+            yield from filter(Path.exists, [path, Path(f"{path}.py")])
 
 
 def _is_importable(module: str) -> bool:

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from gymnasium.wrappers import TransformReward
 
 import morph_dist
 from morph_dist import MorphError
@@ -13,6 +14,7 @@ from morph_dist.core import sources
 from morph_dist.core.sources import locate, readmit
 from morph_dist.worlds.tasks import make_worlds
 from tests.parts import ROOT, train_small
+from tests.toys import Reach
 
 TASK = "from tests.toys import Reach\nclass Task(Reach):\n    max_episode_steps = {}\n"
 
@@ -44,6 +46,17 @@ def test_the_example_learns_and_is_evaluated_from_another_folder(tmp_path, monke
     monkeypatch.setattr(sources, "_folders", {})
     first, last = (morph_dist.evaluate("run", episodes=20, release=each) for each in (0, None))
     assert first["mean_return"] < 12 and last["mean_return"] > 20
+
+
+def test_each_run_keeps_its_own_callable_and_another_process_must_be_given_it(monkeypatch):
+    makers = [lambda gain=gain: TransformReward(Reach(), lambda _: gain) for gain in (1, 2)]
+    for number, make in enumerate(makers):
+        train_small(make, f"run{number}", steps=1)
+    assert [morph_dist.evaluate(f"run{n}", episodes=1)["mean_return"] for n in (0, 1)] == [20, 40]
+    monkeypatch.setattr(sources, "_trained", {})
+    with pytest.raises(MorphError, match="Give it again as task"):
+        morph_dist.evaluate("run0")
+    assert morph_dist.evaluate("run0", episodes=1, task=makers[0])["mean_return"] == 20
 
 
 def test_a_file_is_itself_whatever_else_has_its_name():
