@@ -47,7 +47,7 @@ def entries(library, random):
 
 @threads(1)
 def main(folder):
-    changes = {"replay.megabytes": 2000, "encoder.tolerance": 0, "learner.compile": False}
+    changes = {"replay.megabytes": 2000, "encoder.tolerance": 0}
     run, settings, spec = Run(folder), override(Settings(), changes), assembly.spec_of("fetch")
     encoder = assembly.first_encoder(spec)
     registry = Registry(run.journal(), encoder, Disk(settings.recovery, print), Status())

@@ -33,17 +33,19 @@ def time_actor(changes: dict, count: int):
 
 def time_learner(chunk, changes: dict):
     learner = build_learner(spec, override(manifest.settings, changes))
-    learner.warm_up()
-    paths = learner.fast_paths()
     began = time.perf_counter()
     copies = learner.store.capacity // chunk.rows.size + 1
     for number in range(copies):
         learner.store.insert(type(chunk)(0, number, chunk.overlap, chunk.rows))
     inserts = copies * chunk.step_count / (time.perf_counter() - began)
+    before = int(learner.train([], 1).weights["version"])
     began = time.perf_counter()
-    updates = int(learner.train([], 30).weights["version"])
+    updates = int(learner.train([], 20).weights["version"]) - before
     rate = updates / (time.perf_counter() - began)
-    print(f"learner, {changes}, {paths}: {rate:.0f} updates/s, {inserts:,.0f} steps inserted/s")
+    print(
+        f"learner {learner.hardware()}, {changes}: {rate:.0f} updates/s, "
+        f"{inserts:,.0f} steps inserted/s"
+    )
 
 
 worlds, megabytes = manifest.settings.actor.worlds, manifest.settings.replay.megabytes
@@ -51,5 +53,5 @@ sample = time_actor({}, 20)[-1]
 time_actor({"memory.tracks": 0}, 20)
 time_actor({"actor.worlds": 10 * worlds}, 2)
 time_learner(sample, {})
-time_learner(sample, {"learner.compile": False})
+time_learner(sample, {"learner.precision": "float32"})
 time_learner(sample, {"replay.megabytes": 10 * megabytes})

@@ -1,4 +1,4 @@
-# Small, uncompiled networks that start at once, for trying a task out. The tests use it.
+# Small networks, for trying a task out. The tests use it.
 network:
   width: 32
   core_size: 4
@@ -8,4 +8,5 @@ learner:
   learning_rate: 3e-3
   candidate_rate: 0.1
   precision: float32
-  compile: false
+  model_every: 8
+  target_every: 4

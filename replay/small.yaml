@@ -3,3 +3,4 @@ replay:
   megabytes: 8
   warmup_steps: 100
   samples_per_insert: 4
+  most_samples_per_insert: 4

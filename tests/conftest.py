@@ -32,6 +32,8 @@ def pytest_runtest_setup(item):
     missing = pytest.fail if item.config.getoption("--no-skips") else pytest.skip
     if item.get_closest_marker("reverb") and not importlib.util.find_spec("reverb"):
         missing("needs the reverb extra")
+    if item.get_closest_marker("warp") and not importlib.util.find_spec("mujoco_warp"):
+        missing("needs the warp extra")
     if item.get_closest_marker("namespaces"):
         try:
             sandbox.check_available()
@@ -40,4 +42,4 @@ def pytest_runtest_setup(item):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="require Reverb and namespaces")
+    parser.addoption("--no-skips", action="store_true", help="require the extras and namespaces")

@@ -25,7 +25,7 @@ def scrambled(task="lift"):
         array += 0.05 * torch.randn(array.shape, generator=random)
     networks.goals.embeddings *= 20
     networks.goals.count += 9
-    networks.model.head.bias[-1] = -3
+    networks.model.net.bias[..., -1] = -3
     return networks
 
 

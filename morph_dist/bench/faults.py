@@ -37,9 +37,14 @@ LAYOUTS: dict[str, tuple[int, dict[str, Any]]] = {
 SMALL = {
     "checkpoint_minutes": 0.1,
     "actor": {"worlds": 4, "chunk_steps": 16},
-    "replay": {"megabytes": 30, "warmup_steps": 100, "samples_per_insert": 4},
+    "replay": {
+        "megabytes": 30,
+        "warmup_steps": 100,
+        "samples_per_insert": 4,
+        "most_samples_per_insert": 4,
+    },
     "network": {"width": 32, "core_size": 4},
-    "learner": {"batch_size": 32, "model_batch_size": 8, "compile": False},
+    "learner": {"batch_size": 32, "model_batch_size": 8, "model_every": 8, "precision": "float32"},
     "reviewer": {"episodes": 2},
 }
 

@@ -13,7 +13,7 @@ from morph_dist.core.records import Weights, step_dtype
 from morph_dist.core.seeds import Purpose, episode_seeds
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
-from morph_dist.learner.hardware import check_device
+from morph_dist.learner.hardware import device_for
 from morph_dist.learner.learner import Learner
 from morph_dist.memory.owner import Owner
 from morph_dist.perception.memory import Memory
@@ -39,7 +39,12 @@ def first_encoder(spec: TaskSpec) -> Weights:
 def build_actor(
     task: str, spec: TaskSpec, settings: Settings, index: int, encoder: Weights
 ) -> Actor:
-    worlds = make_worlds(task, settings.actor.worlds)
+    worlds = make_worlds(
+        task,
+        settings.actor.worlds,
+        simulator=settings.actor.simulator,
+        step_s=settings.recovery.step_s,
+    )
     networks = Networks(spec, settings.network)
     attention: Recogniser | Seeker | None = None
     if settings.memory.is_used_by(spec):
@@ -55,8 +60,8 @@ def build_owner(settings: Settings) -> Owner:
 
 
 def build_learner(spec: TaskSpec, settings: Settings) -> Learner:
-    check_device(settings.learner.device)
-    networks = Networks(spec, settings.network, settings.seed)
+    device = device_for("learner", settings.learner.device)
+    networks = Networks(spec, settings.network, settings.seed).to(device)
     store = shard_factory(spec, settings, 0)() if settings.replay.is_embedded else None
     rows = replay_rows(settings.replay, step_dtype(spec))
     return Learner(
@@ -64,18 +69,13 @@ def build_learner(spec: TaskSpec, settings: Settings) -> Learner:
     )
 
 
-def build_warm_learner(spec: TaskSpec, settings: Settings) -> Learner:
-    learner = build_learner(spec, settings)
-    learner.warm_up()
-    return learner
-
-
 def build_reviewer(task: str, spec: TaskSpec, settings: Settings) -> Reviewer:
     count = settings.reviewer.episode_count(spec.max_decisions)
+    device, step_s = device_for("reviewer", settings.reviewer.device), settings.recovery.step_s
     return Reviewer(
-        worlds=make_worlds(task, min(count, MOST_WORLDS)),
-        stage=make_worlds(task, 1),
-        networks=Networks(spec, settings.network),
+        worlds=make_worlds(task, min(count, MOST_WORLDS), step_s=step_s),
+        stage=make_worlds(task, 1, step_s=step_s),
+        networks=Networks(spec, settings.network).to(device),
         seeds=episode_seeds(Purpose.REVIEW, settings.seed, count),
         settings=settings.reviewer,
         memory_settings=settings.memory,

@@ -147,7 +147,7 @@ class Crew:
         resumed = None
         factory: Callable[[], Any]
         if role == LEARNER:
-            factory = partial(assembly.build_warm_learner, spec, settings)
+            factory = partial(assembly.build_learner, spec, settings)
         elif role == REVIEWER:
             factory = partial(assembly.build_reviewer, task, spec, settings)
         elif role == MEMORY:

@@ -12,7 +12,7 @@ from morph_dist.cluster.assembly import first_encoder
 from morph_dist.cluster.crew import Crew
 from morph_dist.cluster.flow import Flow
 from morph_dist.cluster.ledger import Ledger
-from morph_dist.cluster.needs import LEARNER, check_machine
+from morph_dist.cluster.needs import LEARNER, check_machine, with_gpus
 from morph_dist.cluster.parcel import pack
 from morph_dist.cluster.pool import Lost, Pool, SerialPool
 from morph_dist.cluster.registry import Registry
@@ -52,6 +52,7 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
     ledger = Ledger(run, status, settings.recovery, progress)
     registry = Registry(run.journal(), _encoder(run, manifest, spec), ledger.disk, status)
     with _pool(plan, manifest.task, settings.recovery) as pool:
+        settings = with_gpus(settings, pool.gpus())
         saver = Saver(run, pool, settings.replay, status, ledger.report)
         crew = Crew(pool, saver, registry, manifest.task, spec, settings, status, ledger.report)
         crew.assemble(state.get("crew") or _first_crew(manifest))
@@ -60,11 +61,8 @@ def drive(run: Run, manifest: Manifest, spec: TaskSpec, plan: Plan, progress: Pr
         ledger.disk.write(partial(run.write_manifest, manifest))
         with stop_requests() as stop:
             with contextlib.suppress(Lost):
-                paths = pool.call(LEARNER, "fast_paths")
                 progress.say(
-                    f"Training from step {status.env_steps:,}, "
-                    f"{'compiled' if paths['compiled'] else 'uncompiled'} and in "
-                    f"{'bf16' if paths['bf16'] else 'float32'}. "
+                    f"Training from step {status.env_steps:,}, {pool.call(LEARNER, 'hardware')}. "
                     f"The roles took {time.monotonic() - launched:.0f} s to start."
                 )
             _Spell(manifest, spec, plan, crew, flow, ledger).train(stop)

@@ -27,7 +27,7 @@ from morph_dist.memory.chores import Chore
 from morph_dist.replay.limiter import Limiter
 from morph_dist.reviewer.reviewer import Finding
 
-UPDATES_PER_JOB = 32
+UPDATES_PER_JOB = 128
 SLACK_CHUNKS = 2
 
 
@@ -61,6 +61,7 @@ class Flow:
             settings.replay.warmup_steps,
             settings.learner.model_every,
             credit=state["credit"] if state else 0.0,
+            spare_per_step=settings.replay.spare_samples / settings.learner.batch_size,
         )
         reviewer = settings.reviewer
         review_decisions = reviewer.episode_count(spec.max_decisions) * spec.max_decisions
@@ -87,9 +88,7 @@ class Flow:
             chore := self._plasticity.chore(self._status.identities)
         ):
             self._start_chore(chore)
-        rounds = min(self._limiter.rounds_owed, -(-UPDATES_PER_JOB // self._limiter.round_updates))
-        if (rounds or self._waiting_chunks or self._needs_lesson) and self._may_teach:
-            self._start_lesson(rounds)
+        self._teach()
         if self._status.env_steps >= self._next_review and self._crew.is_free(REVIEWER):
             self._next_review = self._status.env_steps + self._review_every
             self._start_review(self._promotion.wants_film)
@@ -100,6 +99,7 @@ class Flow:
         for actor in actors[turn:] + actors[:turn]:
             if self._crew.is_free(actor) and self._may_collect(len(actors), step_limit):
                 self._start_collection(actor)
+        self._teach()
         if not self._jobs and self._crew.is_settled:
             return False
         self._receive()
@@ -136,6 +136,17 @@ class Flow:
     @property
     def _may_teach(self) -> bool:
         return self._has_replay and self._crew.is_free(LEARNER)
+
+    def _teach(self) -> None:
+        """Spare rounds fill the time that the learner would spend waiting for an actor."""
+        if not self._may_teach:
+            return
+        most = -(-UPDATES_PER_JOB // self._limiter.round_updates)
+        rounds = min(self._limiter.rounds_owed, most)
+        if not rounds and any(kind(role) == ACTOR for role in self._jobs):
+            rounds = self._limiter.take_spare(most)
+        if rounds or self._waiting_chunks or self._needs_lesson:
+            self._start_lesson(rounds)
 
     def _may_collect(self, actors: int, step_limit: float) -> bool:
         under_way = self._chunk_steps * sum(kind(role) == ACTOR for role in self._jobs)

@@ -11,7 +11,8 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.records import step_dtype
 from morph_dist.core.settings import Settings
 from morph_dist.core.spec import TaskSpec
-from morph_dist.learner.hardware import check_device
+from morph_dist.learner.hardware import device_for
+from morph_dist.perception.index import has_gpu_build
 from morph_dist.replay.ring import shard_rows
 
 ACTOR = "actor"
@@ -21,6 +22,7 @@ REPLAY = "replay"
 REVIEWER = "reviewer"
 PROCESS_MEGABYTES = 300
 """About what PyTorch and a simulator take before any work."""
+GPU_SHARES = {LEARNER: 0.5, REVIEWER: 0.125, MEMORY: 0.125}
 
 
 def kind(role: str) -> str:
@@ -33,17 +35,43 @@ def needs(role: str, settings: Settings) -> Needs:
     if kind(role) == REPLAY:
         return Needs(replay.cpus, 0, replay.megabytes / replay.own_shards)
     if role == LEARNER:
-        gpus = learner.gpus or float(learner.device == "cuda")
-        return Needs(learner.cpus, gpus, PROCESS_MEGABYTES + replay.is_embedded * replay.megabytes)
-    if role == MEMORY:
-        return Needs(settings.memory.cpus, 0, PROCESS_MEGABYTES)
-    section = settings.reviewer if role == REVIEWER else settings.actor
+        megabytes = PROCESS_MEGABYTES + replay.is_embedded * replay.megabytes
+        return Needs(learner.cpus, learner.gpus, megabytes)
+    section = getattr(settings, kind(role))
     return Needs(section.cpus, section.gpus, PROCESS_MEGABYTES)
+
+
+def with_gpus(settings: Settings, gpus: float) -> Settings:
+    """Give a share of the `gpus` at hand to each role that can use one and has not been given any.
+
+    The result is for this spell alone, so that the run can go on where there are none.
+    """
+    sections = {name: getattr(settings, name) for name in (LEARNER, REVIEWER, MEMORY, ACTOR)}
+    copies = dict.fromkeys(sections, 1) | {ACTOR: settings.actors}
+    free = gpus - sum(section.gpus * copies[name] for name, section in sections.items())
+    devices = {LEARNER: settings.learner.device, REVIEWER: settings.reviewer.device}
+    devices[MEMORY] = "auto" if has_gpu_build() else "cpu"
+    devices[ACTOR] = "auto" if settings.actor.simulator == "warp" else "cpu"
+    for name, section in sections.items():
+        share = _share_of_each(free, settings.actors) if name == ACTOR else GPU_SHARES[name]
+        fits = 0 < share * copies[name] <= free
+        if not section.gpus and (devices[name] == "cuda" or (devices[name] == "auto" and fits)):
+            sections[name] = dataclasses.replace(section, gpus=share)
+            free -= share * copies[name]
+    return dataclasses.replace(settings, **sections)
+
+
+def _share_of_each(free: float, actors: int) -> float:
+    """The largest that lets them all in. A share cannot lie across two GPUs."""
+    whole, rest = divmod(free, 1)
+    shares = (0.5**halvings for halvings in range(10))
+    return next((share for share in shares if whole // share + rest // share >= actors), 0.0)
 
 
 def check_machine(spec: TaskSpec, settings: Settings) -> None:
     """Refuse a run that this one machine cannot hold."""
-    check_device(settings.learner.device)
+    device_for(LEARNER, settings.learner.device)
+    device_for(REVIEWER, settings.reviewer.device)
     roles = [LEARNER, REVIEWER, *[ACTOR] * settings.actors, *[REPLAY] * settings.replay.own_shards]
     roles += [MEMORY] * settings.memory.is_used_by(spec)
     each = (dataclasses.astuple(needs(role, settings)) for role in roles)

@@ -43,6 +43,9 @@ class Faulted(Lost):
 
 
 class Pool(Protocol):
+    def gpus(self) -> float:
+        """How many are free to be reserved."""
+
     def start(self, role: str, factory: Callable[[], Any], needs: Needs) -> None:
         """Building the role is its first job."""
 
@@ -81,6 +84,10 @@ class SerialPool:
     def __init__(self) -> None:
         self._roles: dict[str, Any] = {}
         self._results: list[tuple[str, Any]] = []
+
+    def gpus(self) -> float:
+        """Nothing is reserved here. Every role sees them all."""
+        return 0
 
     def start(self, role: str, factory: Callable[[], Any], needs: Needs) -> None:
         self._roles[role] = factory()

@@ -47,6 +47,9 @@ class RayPool:
         self._shunned_until: dict[str, float] = {}
         self._ticked = time.monotonic()
 
+    def gpus(self) -> float:
+        return ray.available_resources().get("GPU", 0)
+
     def start(self, role: str, factory: Callable[[], Any], needs: Needs) -> None:
         host = Host.options(  # type: ignore[attr-defined]
             num_cpus=needs.cpus,

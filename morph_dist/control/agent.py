@@ -83,33 +83,32 @@ class Agent(ArrayState):
         # A caller's pause between observing and deciding does not count against the deadline.
         sensed_s = self.authority.clock() - self._perception_s
         networks, situation = self.networks, self.situation
-        filter_state = torch.from_numpy(situation.filter_state)
-        window = networks.normaliser(torch.from_numpy(situation.window))
-        features = networks.features(window, filter_state)
+        window, filter_state, carried_goal = map(networks.tensor, situation)
+        features = networks.features(networks.normaliser(window), filter_state)
         noise = networks.noise(len(features), random)
-        carried_goal = torch.from_numpy(situation.carried_goal)
         choice = networks.choose(features, filter_state, carried_goal, noise)
         if self.pilot:
             is_free = np.ones(len(features), bool) if active is None else active.copy()
             is_free[list(asked or {})] = False
             self.pilot.propose(self.authority, situation, is_free, sensed_s)
-        feedback = choice.request.value.numpy()
+        feedback = choice.request.value.numpy(force=True)
         request, command = self.authority.dispatch(feedback, situation.filter_state, asked or {})
         if self.pilot:
             self.pilot.commit(situation, command)
         controller = self.authority.owner.copy()
-        log_probability = (choice.goal_log_probability + choice.request.log_probability).numpy()
+        log_probability = choice.goal_log_probability + choice.request.log_probability
+        goal = choice.goal.numpy(force=True)
         self._filter_state[:] = command
-        self._carried_goal[:] = choice.goal.numpy()
+        self._carried_goal[:] = goal
         return Decision(
             features=features,
-            drive=networks.dispatcher.drive(torch.from_numpy(command), filter_state),
+            drive=networks.dispatcher.drive(networks.tensor(command), filter_state),
             filter_state=situation.filter_state,
             carried_goal=situation.carried_goal,
-            goal=choice.goal.numpy(),
+            goal=goal,
             request=request,
             command=command,
-            log_probability=np.where(controller == Controller.POLICY, log_probability, 0),
+            log_probability=np.where(controller == Controller.POLICY, log_probability.cpu(), 0),
             controller=controller,
         )
 
@@ -117,9 +116,9 @@ class Agent(ArrayState):
     def value(self, decision: Decision) -> np.ndarray:
         """The discounted utility that the critics expect of a decision."""
         networks = self.networks
-        goal = networks.goals(torch.from_numpy(decision.goal))
+        goal = networks.goals(networks.tensor(decision.goal))
         values = networks.critics(decision.features, goal, decision.drive)
-        return (values.mean(0) * networks.normaliser.value_unit).numpy()
+        return (values.mean(0) * networks.normaliser.value_unit).numpy(force=True)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         own = {"window": self._window, "filter": self._filter_state, "goal": self._carried_goal}

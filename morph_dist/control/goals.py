@@ -27,7 +27,8 @@ class GoalTable(nn.Module):
 
     def forward(self, goals: Tensor) -> Tensor:
         """Embeddings. NO_GOAL, and a goal that has left the archive, embed as zero."""
-        return self.embeddings[goals % ARCHIVE] * self.is_known(goals)[..., None]
+        embeddings = nn.functional.embedding(goals % ARCHIVE, self.embeddings)
+        return embeddings * self.is_known(goals)[..., None]
 
     def is_known(self, goals: Tensor) -> Tensor:
         return goals >= (self.count - ARCHIVE).clamp(min=0)
@@ -35,7 +36,7 @@ class GoalTable(nn.Module):
     def shortlist(self, carried: Tensor) -> tuple[Tensor, Tensor]:
         """Goals `[row, place]`: the carried one, then the ring. And which places are on offer."""
         ages = torch.arange(self._ring_size, device=carried.device)
-        ring = (self.count - 1 - ages).clamp(min=NO_GOAL).expand(len(carried), -1)
+        ring = (self.count - 1 - ages).clamp(min=NO_GOAL).expand(carried.shape[0], -1)
         offered = (ring != NO_GOAL) & (ring != carried[:, None])
         return torch.cat([carried[:, None], ring], 1), nn.functional.pad(offered, (1, 0), value=1)
 
@@ -49,10 +50,12 @@ class GoalPolicy(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
 
-    def forward(self, features: Tensor, embeddings: Tensor, offered: Tensor) -> Tensor:
-        """Log-probabilities `[row, place]` over a shortlist."""
+    def forward(
+        self, features: Tensor, table: GoalTable, shortlist: Tensor, offered: Tensor
+    ) -> Tensor:
+        """Log-probabilities `[row, place]` over a shortlist, whose ring is the same in all rows."""
         output = self.head(features).float()
-        query, stay = output[:, None, :-1], output[:, -1:]
-        logits = (query * embeddings).sum(2) / embeddings.shape[2]
-        logits = logits + nn.functional.pad(stay, (0, logits.shape[1] - 1))
+        query, stay = output[:, :-1] / (output.shape[1] - 1), output[:, -1:]
+        carried = (query * table(shortlist[:, 0])).sum(1, keepdim=True) + stay
+        logits = torch.cat([carried, query @ table(shortlist[0, 1:]).T], 1)
         return torch.where(offered, logits, EXCLUDED).log_softmax(1)

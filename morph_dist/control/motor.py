@@ -3,10 +3,9 @@
 import math
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
-from morph_dist.control.layers import Trunk
+from morph_dist.control.perceptron import Perceptron
 
 LOG_STD_LOW, LOG_STD_HIGH = -5.0, 1.0
 FIRST_LOG_STD = -0.5
@@ -22,20 +21,15 @@ class Request(NamedTuple):
 class MotorPolicy(nn.Module):
     def __init__(self, features: int, embedding_size: int, actuators: int, width: int) -> None:
         super().__init__()
+        self.net = Perceptron(features + embedding_size, width, 2 * actuators)
         # The core's state ends the features. It and the goal count for nothing until they help.
-        self.trunk = Trunk(features + embedding_size, width, muted=2 * embedding_size)
-        self.head = nn.Linear(width, 2 * actuators)
+        nn.init.zeros_(self.net.first[:, features - embedding_size : -1])
         share = (FIRST_LOG_STD - LOG_STD_LOW) / (LOG_STD_HIGH - LOG_STD_LOW)
-        with torch.no_grad():
-            self.head.weight.mul_(0.1)
-            self.head.bias[:actuators] = 0
-            self.head.bias[actuators:] = math.log(share / (1 - share))
+        nn.init.constant_(self.net.bias[..., actuators:], math.log(share / (1 - share)))
 
     def forward(self, features: Tensor, goal: Tensor, noise: Tensor) -> Request:
         """Reparameterised by standard normal `noise`. Zero noise gives the squashed mean."""
-        hidden = self.trunk(features, goal)
-        with torch.autocast(hidden.device.type, enabled=False):
-            mean, spread = self.head(hidden.float()).chunk(2, 1)
+        mean, spread = self.net(features, goal).squeeze(0).chunk(2, 1)
         log_std = LOG_STD_LOW + (LOG_STD_HIGH - LOG_STD_LOW) * spread.sigmoid()
         sample = mean + log_std.exp() * noise
         log_density = -0.5 * noise.square() - log_std - 0.5 * math.log(2 * math.pi)

@@ -59,22 +59,40 @@ class Networks(nn.Module):
             self.motor_policy = MotorPolicy(*sizes)
             self.critics = Critics(*sizes)
 
+    @property
+    def device(self) -> torch.device:
+        return self.version.device
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
     def features(self, window: Tensor, filter_state: Tensor, core: Core | None = None) -> Tensor:
         """The state that every head reads, from a normalised window `[row, time, channel]`."""
         core = core or self.core
-        return torch.cat([core.direct(window), filter_state, core(window)], 1)
+        return torch.cat([core.direct(window), filter_state.to(window.dtype), core(window)], 1)
 
     def choose(
-        self, features: Tensor, filter_state: Tensor, carried_goal: Tensor, noise: Noise
+        self,
+        features: Tensor,
+        filter_state: Tensor,
+        carried_goal: Tensor,
+        noise: Noise,
+        motor_policy: MotorPolicy | None = None,
     ) -> Choice:
         """Pick a goal, request a motion towards it, and pass that through the dispatcher."""
-        shortlist, offered = self.goals.shortlist(carried_goal)
-        log_probabilities = self.goal_policy(features, self.goals(shortlist), offered)
-        place = (log_probabilities + noise.goal).argmax(1, keepdim=True)
-        goal = shortlist.gather(1, place)[:, 0]
-        request = self.motor_policy(features, self.goals(goal), noise.motor)
+        goal, log_probability = self.choose_goal(features, carried_goal, noise.goal)
+        request = (motor_policy or self.motor_policy)(features, self.goals(goal), noise.motor)
         command = self.dispatcher.command(request.value, filter_state)
-        return Choice(goal, log_probabilities.gather(1, place)[:, 0], request, command)
+        return Choice(goal, log_probability, request, command)
+
+    def choose_goal(
+        self, features: Tensor, carried: Tensor, noise: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """A goal's number, and its log-probability."""
+        shortlist, offered = self.goals.shortlist(carried)
+        log_probabilities = self.goal_policy(features, self.goals, shortlist, offered)
+        place = (log_probabilities + noise).argmax(1, keepdim=True)
+        return shortlist.gather(1, place)[:, 0], log_probabilities.gather(1, place)[:, 0]
 
     def noise(self, rows: int, random: np.random.Generator | None) -> Noise:
         """Drawn from `random`, or zero without one."""
@@ -82,9 +100,9 @@ class Networks(nn.Module):
         if random is None:
             goal, motor = (np.zeros(shape, np.float32) for shape in shapes)
         else:
-            goal = random.gumbel(size=shapes[0]).astype(np.float32)
+            goal = -np.log(random.standard_exponential(shapes[0], np.float32).clip(min=1e-30))
             motor = random.standard_normal(shapes[1], np.float32)
-        return Noise(*(torch.from_numpy(part).to(self.version.device) for part in (goal, motor)))
+        return Noise(self.tensor(goal), self.tensor(motor))
 
     def weights(self) -> Weights:
         return to_arrays(self.state_dict())

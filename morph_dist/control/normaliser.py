@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from morph_dist.control.kernels import bits, kernel, narrow
 from morph_dist.core.records import Digest
 from morph_dist.core.spec import TaskSpec
 
@@ -36,8 +38,24 @@ class Normaliser(nn.Module):
         self.register_buffer("touch", torch.from_numpy(spec.touch_mask), persistent=False)
 
     def forward(self, observation: Tensor) -> Tensor:
-        scale = torch.rsqrt(self.variance + VARIANCE_FLOOR)
-        return ((observation - self.mean) * scale).clamp(-CLIP, CLIP)
+        return ((observation - self.mean) * self._scale).clamp(-CLIP, CLIP)
+
+    def windows(
+        self, sequences: np.ndarray, first: np.ndarray, length: int, precision: torch.dtype
+    ) -> Tensor:
+        """Normalise `length` observations of each of `[row, time, channel]`, from its `first`."""
+        if not (self.mean.is_cpu and precision == torch.bfloat16):
+            cut = sequences[np.arange(len(first))[:, None], first[:, None] + np.arange(length)]
+            return self(torch.from_numpy(cut).to(self.mean.device)).to(precision)
+        out = torch.empty(len(first), length, len(self.mean), dtype=precision)
+        _cut_in_bf16(
+            sequences, first, self.mean.numpy(), self._scale.numpy(), bits(out.flatten(0, 1))
+        )
+        return out
+
+    @property
+    def _scale(self) -> Tensor:
+        return torch.rsqrt(self.variance + VARIANCE_FLOOR)
 
     @property
     def deviation(self) -> Tensor:
@@ -66,3 +84,17 @@ class Normaliser(nn.Module):
         self.mean.copy_(torch.where(self.touch, 0.0, self.mean.lerp(mean, share)))
         if not self._bounded:
             self.magnitude.clamp_(min=digest.utility_size)
+
+
+@kernel
+def _cut_in_bf16(
+    sequences: np.ndarray, first: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
+) -> None:
+    """One pass in place of five, which on a wide observation took a third of an update."""
+    length, clip = len(out) // len(first), np.float32(CLIP)
+    for place in range(len(out)):
+        row = place // length
+        observation = np.ascontiguousarray(sequences[row, first[row] + place % length])
+        for channel in range(len(mean)):
+            value = (observation[channel] - mean[channel]) * scale[channel]
+            out[place, channel] = narrow(min(max(value, -clip), clip))

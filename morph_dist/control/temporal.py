@@ -31,6 +31,8 @@ class Core(nn.Module):
     """Reads normalised windows `[row, time, channel]`, the newest input last."""
 
     basis: Tensor
+    views: Tensor
+    """The newest input, and then the basis."""
     relations: Tensor
 
     def __init__(self, spec: TaskSpec, settings: NetworkSettings) -> None:
@@ -38,11 +40,12 @@ class Core(nn.Module):
         basis = temporal_basis(settings.window, settings.time_scales)
         relations = torch.from_numpy(spec.relation_channels)
         self.register_buffer("basis", basis, persistent=False)
+        views = torch.cat([torch.eye(settings.window)[-1:], basis])
+        self.register_buffer("views", views, persistent=False)
         self.register_buffer("relations", relations, persistent=False)
         self.direct_size = spec.observation_size + len(basis) * len(relations)
-        views = 1 + len(basis)
-        bound = 1 / math.sqrt(views * spec.observation_size)
-        shape = (2 * settings.core_size, views, spec.observation_size)
+        bound = 1 / math.sqrt(len(views) * spec.observation_size)
+        shape = (2 * settings.core_size, len(views), spec.observation_size)
         self.view_weights = nn.Parameter(torch.empty(shape).uniform_(-bound, bound))
         self.output = nn.Linear(2 * settings.core_size, settings.core_size)
 
@@ -52,9 +55,7 @@ class Core(nn.Module):
 
     def window_weights(self) -> Tensor:
         """The basis is linear, so it is applied to the weights once instead of to every row."""
-        weights = self.basis.T @ self.view_weights[:, 1:]
-        weights[:, -1] += self.view_weights[:, 0]
-        return weights.flatten(1)
+        return (self.views.T @ self.view_weights).flatten(1)
 
     def direct(self, window: Tensor) -> Tensor:
         """What has no weights: the newest input, and the basis of its relation channels."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from morph_dist.control.layers import Trunk
+from morph_dist.control.perceptron import Perceptron
 from morph_dist.core.spec import TaskSpec
 
 LOG_STD_LOW, LOG_STD_HIGH = -3.0, 1.0
@@ -53,14 +53,11 @@ class WorldModel(nn.Module):
         self.register_buffer("continuous", torch.from_numpy(~spec.touch_mask), persistent=False)
         self.register_buffer("channel_weights", weights, persistent=False)
         self._sizes = [spec.observation_size + 1, spec.observation_size + 1, len(touch), 1]
-        self.trunk = Trunk(features + spec.action_size, width)
-        self.head = nn.Linear(width, sum(self._sizes))
-        with torch.no_grad():
-            self.head.weight.mul_(0.1)
+        self.net = Perceptron(features + spec.action_size, width, sum(self._sizes))
 
     def forward(self, features: Tensor, drive: Tensor) -> Prediction:
         """The features open with the normalised observation, from which the change is predicted."""
-        output = self.head(self.trunk(features, drive))
+        output = self.net(features, drive).squeeze(0)
         change, spread, contact_logit, terminal_logit = output.split(self._sizes, 1)
         present = features[:, : len(self.continuous)] * self.continuous
         log_std = LOG_STD_LOW + (LOG_STD_HIGH - LOG_STD_LOW) * spread.sigmoid()

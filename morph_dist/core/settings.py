@@ -9,6 +9,7 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.records import Span
 from morph_dist.core.spec import TaskSpec
 
+Device = Literal["auto", "cpu", "cuda"]
 PlannerMode = Literal["off", "short", "long"]
 
 DEADLINES_MS = (0.001, 1e6)
@@ -36,14 +37,16 @@ def check_range(name: str, value: float, low: float, high: float) -> None:
 class ActorSettings:
     """How experience is collected."""
 
-    worlds: int = within(64, 1, 4096, fixed=True)
+    worlds: int = within(64, 1, 16384, fixed=True)
     """Worlds in each actor."""
     chunk_steps: int = within(48, 1, 4096)
     """Decisions of each world in one message to replay."""
+    simulator: Literal["mujoco", "warp"] = "mujoco"
+    """warp steps an actor's worlds on its GPU, and needs the warp extra."""
     cpus: float = within(0.0, 0, 1024)
     """CPUs reserved for each actor, such as 0.5. 0 reserves none."""
     gpus: float = within(0.0, 0, 64)
-    """GPUs reserved for each actor, if its task uses one."""
+    """GPUs reserved for each actor. With warp, 0 shares out those that are free."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ class ReplaySettings:
     address: str | None = None
     """HOST:PORT of a Reverb server to use instead of starting one. Commas separate several."""
     samples_per_insert: float = within(12.0, 0.01, 4096)
-    """Sequences that the critics train on for each step collected."""
+    """Sequences that the critics train on for each step collected. Actors wait to keep it up."""
+    most_samples_per_insert: float = within(256.0, 0, 4096)
+    """How far that may rise where the learner would otherwise wait. Not with --serial or Reverb."""
     warmup_steps: int = within(5000, 1, 1e9)
     """Steps collected before the first update."""
     priority_exponent: float = within(1.0, 0, 4)
@@ -76,6 +81,12 @@ class ReplaySettings:
     def own_shards(self) -> int:
         """How many replay processes the run starts."""
         return 0 if self.address else max(self.shards, self.store == "reverb")
+
+    @property
+    def spare_samples(self) -> float:
+        """Reverb's own limiter allows none."""
+        spare = self.most_samples_per_insert - self.samples_per_insert
+        return max(0, spare) if self.store == "ring" else 0
 
     @property
     def is_embedded(self) -> bool:
@@ -104,9 +115,9 @@ class LearnerSettings:
 
     batch_size: int = within(256, 2, 65536)
     """Sequences in one critic update."""
-    learning_rate: float = within(5e-4, 1e-8, 1)
+    learning_rate: float = within(1e-3, 1e-8, 1)
     """Step size of every optimiser."""
-    return_steps: int = within(4, 1, 5, fixed=True)
+    return_steps: int = within(3, 1, 5, fixed=True)
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)
     """0 takes the mean of the twin critics and 1 their minimum. None: 0 where the task bounds its
@@ -118,28 +129,28 @@ class LearnerSettings:
     Averaging takes out the jitter of single updates. 1 turns it off."""
     policy_every: int = within(2, 1, 1000)
     """Critic updates for each policy update."""
-    entropy_target: float = within(-0.5, -10, 0.69)
+    entropy_target: float = within(-1.0, -10, 0.69)
     """Entropy that the motor policy is steered to, in nats per actuator."""
-    goal_rows: int = within(4, 1, 65536)
-    """Rows of each batch on which the whole goal shortlist is summed."""
-    model_every: int = within(8, 1, 10000)
-    """Critic updates for each world model update."""
+    target_every: int = within(8, 1, 1000)
+    """Critic updates whose targets are computed together, from the same weights."""
+    goal_rows: int = within(16, 1, 65536)
+    """Rows on which the whole goal shortlist is summed, in one goal policy update."""
+    model_every: int = within(32, 1, 10000)
+    """Critic updates for each update of the world model and of the goal policy."""
     model_batch_size: int = within(48, 1, 65536)
     """Sequences in one world model update."""
     model_horizon: int = within(4, 1, 64, fixed=True)
     """Steps that the world model is rolled open-loop in training."""
-    device: Literal["cpu", "cuda"] = "cpu"
-    """Where the learner computes."""
+    device: Device = "auto"
+    """Where the learner computes. auto: on a GPU if there is one."""
     precision: Literal["auto", "float32", "bf16"] = "auto"
     """Of the critics' and policies' hidden layers. auto: bf16 where the device has it."""
-    compile: bool = True
-    """Compile the updates, if a C++ compiler is installed."""
     threads: int = within(1, 1, 1024)
-    """CPU threads of the learner."""
+    """CPU threads of each of the learner's two lines of work."""
     cpus: float = within(0.0, 0, 1024)
     """CPUs reserved for the learner, such as 0.5. 0 reserves none."""
     gpus: float = within(0.0, 0, 64)
-    """GPUs reserved for the learner, such as 0.5. With device cuda, 0 means 1."""
+    """GPUs reserved for the learner, such as 0.5. 0: half of one, if it is to use one."""
 
 
 @dataclass(frozen=True)
@@ -154,10 +165,12 @@ class ReviewerSettings:
     """How far below the best release's success rate a release may be."""
     return_margin: float = within(0.03, 0, 1)
     """How far below the best release's mean return a release may be, as a share of it."""
+    device: Device = "auto"
+    """Where the reviewer's networks run. auto: on a GPU if there is one."""
     cpus: float = within(0.0, 0, 1024)
     """CPUs reserved for the reviewer, such as 0.5. 0 reserves none."""
     gpus: float = within(0.0, 0, 64)
-    """GPUs reserved for the reviewer, if its task uses one."""
+    """GPUs reserved for the reviewer. 0: an eighth of one, if it is to use one."""
 
     def episode_count(self, max_decisions: int) -> int:
         return self.episodes or min(100, max(10, 12_000 // max_decisions))
@@ -199,6 +212,8 @@ class MemorySettings:
     """Encounters that may wait for the memory role before allocation pauses."""
     cpus: float = within(0.0, 0, 1024)
     """CPUs reserved for the memory role, such as 0.5. 0 reserves none."""
+    gpus: float = within(0.0, 0, 64)
+    """GPUs reserved for the memory role. 0: an eighth of one, if FAISS can use one."""
 
     def is_used_by(self, spec: TaskSpec) -> bool:
         return spec.has_eyes and self.tracks > 0
@@ -236,6 +251,8 @@ class RecoverySettings:
     """How long a process may go without answering."""
     job_minutes: float = within(20.0, 0.01, 1e6)
     """How long a role may take over one job, such as a start, a review or a checkpoint."""
+    step_s: float = within(30.0, 0.01, 86400)
+    """How long a task may take over one step or reset."""
     placement_s: float = within(60.0, 1, 86400)
     """How long a role may wait for a node with the resources that it asks for."""
     outage_minutes: float = within(10.0, 0.01, 1e6)

@@ -6,21 +6,22 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from morph_dist.control.networks import Networks
 from morph_dist.core.records import Controller, Span
-from morph_dist.core.spec import TaskSpec
 
 
 class Transitions(NamedTuple):
     """A decision, the real utility of the next few, and the state from which to bootstrap."""
 
     window: Tensor
+    """Normalised, as is the next."""
+    next_window: Tensor
     filter_state: Tensor
     carried_goal: Tensor
     goal: Tensor
     command: Tensor
     utility: Tensor
     discount: Tensor
-    next_window: Tensor
     next_filter_state: Tensor
     next_carried_goal: Tensor
 
@@ -38,12 +39,13 @@ class Trajectories(NamedTuple):
 
 
 def transitions(
-    sequences: np.ndarray, spec: TaskSpec, span: Span, steps: int, device: torch.device
+    sequences: np.ndarray, networks: Networks, span: Span, steps: int, precision: torch.dtype
 ) -> Transitions:
     """The return runs for `steps`, or to the episode's end, or until another controller acts.
 
     Only a terminal step stops the bootstrap.
     """
+    spec, device = networks.spec, networks.device
     now = sequences[:, span.past]
     ahead = sequences[:, span.past : span.past + steps]
     own = ahead["controller"] == Controller.POLICY
@@ -55,18 +57,20 @@ def transitions(
     discount = spec.discount(elapsed_s[:, -1]) * ~(ahead["terminal"] & counted).any(1)
     rows, taken = np.arange(len(sequences)), counted.sum(1)
     arrays = (
-        sequences["observation"][:, : span.past + 1],
         now["filter_state"],
         now["carried_goal"].astype(np.int64),
         now["goal"].astype(np.int64),
         now["command"],
         utility,
         discount,
-        sequences["observation"][rows[:, None], taken[:, None] + np.arange(span.past + 1)],
         sequences["filter_state"][rows, span.past + taken],
         sequences["carried_goal"][rows, span.past + taken].astype(np.int64),
     )
-    return Transitions(*(tensor(array, device) for array in arrays))
+    windows = (
+        networks.normaliser.windows(sequences["observation"], first, span.past + 1, precision)
+        for first in (np.zeros_like(taken), taken)
+    )
+    return Transitions(*windows, *(tensor(array, device) for array in arrays))
 
 
 def trajectories(

@@ -14,8 +14,8 @@ from morph_dist.core.settings import LearnerSettings
 class Round(NamedTuple):
     model: np.ndarray
     """`[sequence, time]`, by priority."""
-    critics: Iterable[np.ndarray]
-    """The same for each update, uniform."""
+    stretches: Iterable[np.ndarray]
+    """The same, uniform. Each has the batches whose targets are computed together."""
 
 
 class Feed:
@@ -28,6 +28,8 @@ class Feed:
         self._settings = settings
         self._random = random
         self._round_size = settings.model_every * settings.batch_size
+        stretch = settings.target_every * settings.batch_size
+        self._cuts = list(range(stretch, self._round_size, stretch))
 
     def rounds(self, most: int, is_remote: bool) -> Iterator[Round]:
         """A remote round is fetched whole, while the one before is in use."""
@@ -66,13 +68,13 @@ class Feed:
         return chosen
 
     def _draw(self, store: Store) -> Round:
-        """Batch by batch, so that each is still in the cache when it is used."""
-        settings = self._settings
-        critics = (store.sample(settings.batch_size, False) for _ in range(settings.model_every))
-        return Round(store.sample(settings.model_batch_size, prioritised=True), critics)
+        """Stretch by stretch, so that each is still in the cache when it is used."""
+        sizes = np.diff([0, *self._cuts, self._round_size]).tolist()
+        stretches = (store.sample(size, prioritised=False) for size in sizes)
+        return Round(store.sample(self._settings.model_batch_size, prioritised=True), stretches)
 
     def _fetch(self, store: Store) -> Round:
         settings = self._settings
         model = store.sample(settings.model_batch_size, prioritised=True)
         critics = store.sample(self._round_size, prioritised=False)
-        return Round(model, critics.reshape(settings.model_every, settings.batch_size, -1))
+        return Round(model, np.split(critics, self._cuts))

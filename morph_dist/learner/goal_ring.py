@@ -19,6 +19,7 @@ class GoalRing:
     def __init__(self, dtype: np.dtype, window: int, replay_rows: int) -> None:
         self.rows = np.zeros((ARCHIVE, window), dtype)
         self.count = 0
+        self._first = 0
         # Slow enough that a goal which replay still mentions is still in the archive.
         self._spacing = 2 * replay_rows // ARCHIVE
         self._rows_until_next = 0
@@ -32,20 +33,27 @@ class GoalRing:
         self.count += 1
         self._rows_until_next = self._spacing
 
+    def go_on_from(self, count: int) -> None:
+        """An empty ring leaves another run's goals in the table, until its own replace them."""
+        if not self.count:
+            self.count = self._first = count
+
     @torch.no_grad()
     def encode(self, normaliser: Normaliser, *pairs: tuple[Core, GoalTable]) -> None:
         """Fill each table with the embeddings under its core."""
-        observations = torch.from_numpy(self.rows["observation"][: self.count].copy())
+        places = np.arange(max(self._first, self.count - ARCHIVE), self.count) % ARCHIVE
+        observations = torch.from_numpy(self.rows["observation"][places])
         windows = normaliser(observations.to(normaliser.mean.device))
         for core, table in pairs:
-            table.embeddings[: len(windows)] = core(windows)
-            table.outcomes[: len(windows)] = windows[:, -1]
+            table.embeddings[places] = core(windows)
+            table.outcomes[places] = windows[:, -1]
             table.count.fill_(self.count)
 
     def state(self) -> State:
-        return {"rows": self.rows.copy(), "count": self.count, "until_next": self._rows_until_next}
+        counts = {"count": self.count, "first": self._first, "until_next": self._rows_until_next}
+        return {"rows": self.rows.copy(), **counts}
 
     def restore(self, state: State) -> None:
         self.rows[:] = state["rows"]
-        self.count = state["count"]
+        self.count, self._first = state["count"], state["first"]
         self._rows_until_next = state["until_next"]

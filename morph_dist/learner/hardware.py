@@ -1,18 +1,9 @@
 """Which of the fast paths this machine has."""
 
-import os
-import shutil
-import sys
-
 import torch
 
 from morph_dist.core.errors import MorphError
-
-
-def compiler() -> str | None:
-    """The C++ compiler that `torch.compile` would call."""
-    usual = {"darwin": "clang++", "win32": "cl"}.get(sys.platform, "g++")
-    return shutil.which(os.environ.get("CXX", usual))
+from morph_dist.core.settings import Device
 
 
 def has_bf16(device: str) -> bool:
@@ -23,6 +14,9 @@ def has_bf16(device: str) -> bool:
     return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
 
 
-def check_device(device: str) -> None:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise MorphError("learner.device is cuda, but PyTorch finds no GPU. Set it to cpu.")
+def device_for(role: str, wanted: Device) -> torch.device:
+    """On Ray, a process sees a GPU only if it has been given a share of one."""
+    has_gpu = torch.cuda.is_available()
+    if wanted == "cuda" and not has_gpu:
+        raise MorphError(f"{role}.device is cuda, but PyTorch finds no GPU. Set it to auto.")
+    return torch.device("cuda" if has_gpu and wanted != "cpu" else "cpu")

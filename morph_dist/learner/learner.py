@@ -1,25 +1,29 @@
 """The learner: it trains every network from replay."""
 
+import contextlib
 import copy
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from morph_dist.control.networks import Networks, Noise, to_arrays, to_tensors
+from morph_dist.control.networks import Networks, to_arrays, to_tensors
 from morph_dist.control.threads import threads
+from morph_dist.core.background import background
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Level, State, Store
 from morph_dist.core.records import Chunk, Digest, Span, Weights, step_dtype
 from morph_dist.core.seeds import Stream, generator
 from morph_dist.core.settings import EncoderSettings, LearnerSettings
 from morph_dist.learner import hardware, losses
-from morph_dist.learner.batches import Transitions, tensor, trajectories, transitions
+from morph_dist.learner.adam import Adam
+from morph_dist.learner.batches import tensor, trajectories, transitions
 from morph_dist.learner.candidate import Candidate
 from morph_dist.learner.feed import Feed, Round
 from morph_dist.learner.goal_ring import GoalRing
@@ -49,6 +53,13 @@ class Lesson:
         return self.weights | self.averaged
 
 
+class Stretch(NamedTuple):
+    """Several batches, prepared at once: on one, PyTorch's calls outlast its arithmetic."""
+
+    examples: losses.Examples
+    opens_round: bool
+
+
 class Learner:
     """Works in rounds: one world model update, then `model_every` critic updates."""
 
@@ -63,8 +74,8 @@ class Learner:
         encoder_settings: EncoderSettings,
     ) -> None:
         """`store` is the embedded one, if there is one."""
-        self._device = torch.device(settings.device)
-        self.networks = networks.to(self._device)
+        self._device = networks.device
+        self.networks = networks
         self.store = store
         self._settings = settings
         self._encoder_settings = encoder_settings
@@ -73,47 +84,27 @@ class Learner:
         self._random = generator(seed, Stream.LEARNER)
         self._dtype = step_dtype(networks.spec)
         self.goal_ring = GoalRing(self._dtype, networks.settings.window, replay_rows)
-        slow = copy.deepcopy((networks.core, networks.goals, networks.critics))
-        self.targets = losses.Targets(*slow)
+        self.targets = losses.Targets(networks)
         self._averaged = nn.ModuleDict({"motor_policy": copy.deepcopy(networks.motor_policy)})
-        first = torch.tensor(math.log(FIRST_TEMPERATURE), device=self._device)
+        first = torch.full((), math.log(FIRST_TEMPERATURE), device=self._device)
         self._log_temperature = nn.Parameter(first)
-        policies = [*networks.goal_policy.parameters(), *networks.motor_policy.parameters()]
+        rate = settings.learning_rate
+        predictors = [*networks.core.parameters(), *networks.model.parameters()]
         self._optimisers = {
-            "model": self._adam([*networks.core.parameters(), *networks.model.parameters()]),
-            "critics": self._adam(networks.critics.parameters()),
-            "policies": self._adam([*policies, self._log_temperature]),
+            "model": Adam(predictors, rate, MODEL_GRADIENT_NORM),
+            "critics": Adam(networks.critics.parameters(), rate),
+            "goal": Adam(networks.goal_policy.parameters(), rate),
+            "motor": Adam([*networks.motor_policy.parameters(), self._log_temperature], rate),
         }
         unbounded = math.isinf(networks.spec.utility_bound)
         self._pessimism = float(unbounded) if settings.pessimism is None else settings.pessimism
         self.bf16 = settings.precision == "bf16" or (
-            settings.precision == "auto" and hardware.has_bf16(settings.device)
+            settings.precision == "auto" and hardware.has_bf16(self._device.type)
         )
-        self.compiled = settings.compile and hardware.compiler() is not None
-        self._critic_loss = self._tuned(self._critic_objective)
-        self._policy_loss = self._tuned(self._policy_objective)
         self._figures: dict[str, list[Tensor]] = defaultdict(list)
 
-    def warm_up(self) -> None:
-        """Compile the updates on blank rows, changing no weight."""
-        # It takes a second to import, which the other roles' starts are spared.
-        from torch._dynamo.exc import BackendCompilerFailed
-
-        blank = np.zeros((self._settings.batch_size, self._span.overlap + 1), self._dtype)
-        batch = self._transitions(blank)
-        noise = self.networks.noise(len(blank), None)
-        try:
-            with threads(self._settings.threads):
-                self._policy_gradients(self._critic_gradients(batch, noise), batch, noise)
-        except BackendCompilerFailed:
-            # There is a compiler, but it cannot build PyTorch's code: Python.h is missing, say.
-            self.compiled = False
-            self._critic_loss = self._critic_objective
-            self._policy_loss = self._policy_objective
-        self._figures.clear()
-
-    def fast_paths(self) -> dict[str, bool]:
-        return {"compiled": self.compiled, "bf16": self.bf16}
+    def hardware(self) -> str:
+        return f"on {self._device.type} in {'bf16' if self.bf16 else 'float32'}"
 
     def train(
         self,
@@ -132,8 +123,7 @@ class Learner:
         with threads(self._settings.threads):
             for chunk in chunks:
                 self._take_in(chunk)
-            for sequences in feed.rounds(rounds, is_remote=not self.store):
-                self._round(sequences)
+            self._learn(self._stretches(feed.rounds(rounds, is_remote=not self.store)))
             encoder = self._train_candidate()
         weights = self.networks.weights()
         if not all(np.isfinite(array).all() for array in weights.values()):
@@ -148,16 +138,12 @@ class Learner:
 
     def state(self) -> State:
         """All but the store."""
-        moments = {
-            name: [to_arrays(optimiser.state.get(p, {})) for p in _parameters(optimiser)]
-            for name, optimiser in self._optimisers.items()
-        }
         return {
             "weights": self.networks.weights(),
             "targets": to_arrays(self.targets.state_dict()),
             "averaged": to_arrays(self._averaged.state_dict()),
             "log_temperature": self._log_temperature.item(),
-            "moments": moments,
+            "moments": {name: adam.state() for name, adam in self._optimisers.items()},
             "goal_ring": self.goal_ring.state(),
             "random": self._random.bit_generator.state,
         }
@@ -168,19 +154,22 @@ class Learner:
         self._averaged.load_state_dict(to_tensors(state["averaged"]))
         self._log_temperature.detach().fill_(state["log_temperature"])
         for name, optimiser in self._optimisers.items():
-            moments = dict(enumerate(map(to_tensors, state["moments"][name])))
-            optimiser.load_state_dict(optimiser.state_dict() | {"state": moments})
+            optimiser.restore(state["moments"][name])
         self.goal_ring.restore(state["goal_ring"])
         self._random.bit_generator.state = state["random"]
 
     def return_to(self, weights: Weights) -> None:
         """Go on from a release's weights. Replay and the count of updates stay."""
         networks = self.networks
-        networks.adopt(weights | {"version": networks.weights()["version"]})
+        own = networks.weights()
+        # A task that bounds its utility may have a higher bound than the release's task had.
+        magnitude = np.maximum(own["normaliser.magnitude"], weights["normaliser.magnitude"])
+        networks.adopt(weights | {"version": own["version"], "normaliser.magnitude": magnitude})
+        self.goal_ring.go_on_from(int(networks.goals.count))
         for name, target in [*self.targets.named_children(), *self._averaged.items()]:
             target.load_state_dict(networks.get_submodule(name).state_dict())
         for optimiser in self._optimisers.values():
-            optimiser.state.clear()
+            optimiser.forget()
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -200,91 +189,99 @@ class Learner:
             self._candidate = None
         return encoder
 
-    def _round(self, sequences: Round) -> None:
+    def _learn(self, stretches: Iterator[Stretch]) -> None:
+        """A second thread prepares the next stretch while this one trains on the last.
+
+        Neither writes what the other reads, except between stretches, so timing changes nothing.
+        """
         networks, targets, settings = self.networks, self.targets, self._settings
-        self._update_model(sequences.model)
+        self._hold_policy()
+        stretch = next(stretches, None)
+        while stretch:
+            if stretch.opens_round:
+                self._update_goal_policy(stretch.examples)
+            coming = background(partial(next, stretches, None))
+            batches = stretch.examples.split(settings.batch_size)
+            for number, batch in enumerate(batches, int(networks.version) + 1):
+                self._update_critics(batch)
+                if number % settings.policy_every == 0:
+                    self._update_motor_policy(batch)
+            networks.version += len(batches)
+            stretch = coming.result()
+            followings = len(batches) / settings.policy_every
+            _follow(targets.critics, networks.critics, settings.target_rate, followings)
+            self._hold_policy()
+            _follow(self._averaged, networks.motor_policy, settings.candidate_rate, followings)
+
+    def _hold_policy(self) -> None:
+        self.targets.motor_policy.load_state_dict(self.networks.motor_policy.state_dict())
+        self.targets.temperature.copy_(self._temperature())
+
+    def _stretches(self, rounds: Iterator[Round]) -> Iterator[Stretch]:
+        networks, targets, settings = self.networks, self.targets, self._settings
         pairs = (networks.core, networks.goals), (targets.core, targets.goals)
-        self.goal_ring.encode(networks.normaliser, *pairs)
-        for rows in sequences.critics:
-            batch = self._transitions(rows)
-            features = self._critic_gradients(batch, self._noise())
-            self._optimisers["critics"].step()
-            networks.version += 1
-            if networks.version % settings.policy_every == 0:
-                self._policy_gradients(features, batch, self._noise())
-                self._optimisers["policies"].step()
-                _follow(targets.critics, networks.critics, settings.target_rate)
         followings = settings.model_every / settings.policy_every
-        _follow(targets.core, networks.core, settings.target_rate, followings)
-        _follow(self._averaged, networks.motor_policy, settings.candidate_rate, followings)
+        for sequences in rounds:
+            self._update_model(sequences.model)
+            _follow(targets.core, networks.core, settings.target_rate, followings)
+            self.goal_ring.encode(networks.normaliser, *pairs)
+            for number, rows in enumerate(sequences.stretches):
+                yield Stretch(self._examples(rows), opens_round=number == 0)
+
+    def _examples(self, sequences: np.ndarray) -> losses.Examples:
+        networks, steps = self.networks, self._settings.return_steps
+        precision = torch.bfloat16 if self.bf16 else torch.float32
+        batch = transitions(sequences, networks, self._span, steps, precision)
+        later, now = (networks.noise(len(sequences), self._random) for _ in range(2))
+        with self._precision():
+            target = losses.critic_target(networks, self.targets, batch, later, self._pessimism)
+            return losses.examples(networks, batch, target, now)
 
     def _update_model(self, sequences: np.ndarray) -> None:
-        settings, optimiser = self._settings, self._optimisers["model"]
-        batch = trajectories(sequences, self._span, settings.model_horizon, self._device)
+        batch = trajectories(sequences, self._span, self._settings.model_horizon, self._device)
         shape = (*batch.acted.shape, len(self.networks.model.touch))
         uniform = tensor(self._random.random(shape, np.float32), self._device)
-        loss, first_step = losses.model_loss(self.networks, batch, uniform)
-        optimiser.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(_parameters(optimiser), MODEL_GRADIENT_NORM)
-        optimiser.step()
+        with self._precision():
+            loss, first_step = losses.model_loss(self.networks, batch, uniform)
+        self._optimisers["model"].descend(loss)
         self._note("model", open_loop=loss, **first_step._asdict())
 
-    def _critic_gradients(self, batch: Transitions, noise: Noise) -> Tensor:
-        self._optimisers["critics"].zero_grad()
-        loss, features = self._critic_loss(batch, noise)
-        loss.backward()
+    def _update_critics(self, batch: losses.Examples) -> None:
+        with self._precision():
+            loss = losses.critic_loss(self.networks, batch)
+        self._optimisers["critics"].descend(loss)
         self._note("loss", critics=loss)
-        return features
 
-    def _policy_gradients(self, features: Tensor, batch: Transitions, noise: Noise) -> None:
-        self._optimisers["policies"].zero_grad()
-        loss, figures = self._policy_loss(features, batch, noise)
-        loss.backward()
+    def _update_goal_policy(self, examples: losses.Examples) -> None:
+        batch = losses.Examples(*(part[: self._settings.goal_rows] for part in examples))
+        with self._precision():
+            loss, entropy = losses.goal_loss(
+                self.networks, batch, self._temperature(), self._pessimism
+            )
+        self._optimisers["goal"].descend(loss)
+        self._note("policy", goal_entropy=entropy)
+
+    def _update_motor_policy(self, batch: losses.Examples) -> None:
+        temperature = self._temperature()
+        with self._precision():
+            loss, entropy = losses.motor_loss(self.networks, batch, temperature, self._pessimism)
         # The temperature falls while the entropy is above its target, and rises below it.
-        self._log_temperature.grad = figures.motor_entropy.detach() - self._settings.entropy_target
+        excess = entropy - self._settings.entropy_target
+        self._optimisers["motor"].descend(loss + self._log_temperature * excess)
         self._note("loss", policies=loss)
-        self._note("policy", temperature=self._temperature(), **figures._asdict())
+        self._note("policy", temperature=temperature, motor_entropy=entropy)
 
-    def _critic_objective(self, batch: Transitions, noise: Noise) -> tuple[Tensor, Tensor]:
-        with torch.autocast(self._device.type, torch.bfloat16, self.bf16):
-            target = losses.critic_target(
-                self.networks, self.targets, batch, noise, self._temperature(), self._pessimism
-            )
-            return losses.critic_loss(self.networks, batch, target)
-
-    def _policy_objective(
-        self, features: Tensor, batch: Transitions, noise: Noise
-    ) -> tuple[Tensor, losses.PolicyFigures]:
-        summed = min(self._settings.goal_rows, self._settings.batch_size)
-        with torch.autocast(self._device.type, torch.bfloat16, self.bf16):
-            return losses.policy_loss(
-                self.networks, features, batch, noise, self._temperature(), self._pessimism, summed
-            )
+    def _precision(self) -> contextlib.AbstractContextManager[object]:
+        if self.bf16:
+            return torch.autocast(self._device.type, torch.bfloat16)
+        return contextlib.nullcontext()
 
     def _temperature(self) -> Tensor:
         return self._log_temperature.detach().exp()
 
-    def _transitions(self, sequences: np.ndarray) -> Transitions:
-        steps = self._settings.return_steps
-        return transitions(sequences, self.networks.spec, self._span, steps, self._device)
-
-    def _noise(self) -> Noise:
-        return self.networks.noise(self._settings.batch_size, self._random)
-
     def _note(self, group: str, **figures: Tensor) -> None:
         for name, figure in figures.items():
             self._figures[f"{group}/{name}"].append(figure.detach())
-
-    def _tuned(self, objective: Callable[..., Any]) -> Callable[..., Any]:
-        return torch.compile(objective, dynamic=False) if self.compiled else objective
-
-    def _adam(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(parameters, self._settings.learning_rate, fused=True)
-
-
-def _parameters(optimiser: torch.optim.Optimizer) -> list[Tensor]:
-    return optimiser.param_groups[0]["params"]
 
 
 @torch.no_grad()

@@ -1,14 +1,12 @@
 """The losses. Each has one owner, and none lets a gradient reach another's weights."""
 
+import copy
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from morph_dist.control.critics import Critics
-from morph_dist.control.goals import GoalTable
 from morph_dist.control.networks import Networks, Noise
-from morph_dist.control.temporal import Core
 from morph_dist.control.world_model import Prediction, Surprise
 from morph_dist.learner.batches import Trajectories, Transitions
 
@@ -17,25 +15,49 @@ MEAN_PENALTY = 1e-3
 
 
 class Targets(nn.Module):
-    """Slow copies. The target critics read only the target core's coordinates."""
+    """The copies that critics' targets come from.
 
-    def __init__(self, core: Core, goals: GoalTable, critics: Critics) -> None:
+    Core, goals and critics follow slowly, and these critics read only this core's coordinates. The
+    motor policy and its temperature are the trained ones, held still for a stretch of updates.
+    """
+
+    temperature: Tensor
+
+    def __init__(self, networks: Networks) -> None:
         super().__init__()
-        self.core = core
-        self.goals = goals
-        self.critics = critics
+        self.core = copy.deepcopy(networks.core)
+        self.goals = copy.deepcopy(networks.goals)
+        self.critics = copy.deepcopy(networks.critics)
+        self.motor_policy = copy.deepcopy(networks.motor_policy)
+        self.register_buffer("temperature", torch.zeros((), device=networks.device), False)
         self.requires_grad_(False)
 
 
-class PolicyFigures(NamedTuple):
-    motor_entropy: Tensor
-    """For each actuator."""
-    goal_entropy: Tensor
+class Examples(NamedTuple):
+    """What critics and policies train on, `[row, ...]`. None of it carries a gradient."""
+
+    features: Tensor
+    filter_state: Tensor
+    carried_goal: Tensor
+    past_goal: Tensor
+    """The embedding of the goal that was followed."""
+    past_drive: Tensor
+    target: Tensor
+    goal: Tensor
+    """The embedding of one that the goal policy draws now."""
+    noise: Tensor
+    """The motor policy's."""
+
+    def split(self, rows: int) -> list["Examples"]:
+        return [Examples(*parts) for parts in zip(*(p.split(rows) for p in self), strict=True)]
 
 
 def blend(values: Tensor, pessimism: float) -> Tensor:
     """From the twins' mean at 0 to their minimum at 1."""
-    return values.mean(0) - pessimism * (values[0] - values[1]).abs() / 2
+    if pessimism == 1:
+        return values.amin(0)
+    mean = values.mean(0)
+    return mean.lerp(values.amin(0), pessimism) if pessimism else mean
 
 
 def model_loss(networks: Networks, batch: Trajectories, uniform: Tensor) -> tuple[Tensor, Surprise]:
@@ -73,78 +95,78 @@ def model_loss(networks: Networks, batch: Trajectories, uniform: Tensor) -> tupl
 
 @torch.no_grad()
 def critic_target(
-    networks: Networks,
-    targets: Targets,
-    batch: Transitions,
-    noise: Noise,
-    temperature: Tensor,
-    pessimism: float,
+    networks: Networks, targets: Targets, batch: Transitions, noise: Noise, pessimism: float
 ) -> Tensor:
     """y = U + discount (Q'(s', g', a') - temperature log pi(a' | s', g')).
 
     The current policies choose g' and a' from the current core's state.
     """
-    window = networks.normaliser(batch.next_window)
-    state = batch.next_filter_state
-    choice = networks.choose(
-        networks.features(window, state), state, batch.next_carried_goal, noise
-    )
+    window, state = batch.next_window, batch.next_filter_state
+    features = networks.features(window, state)
+    choice = networks.choose(features, state, batch.next_carried_goal, noise, targets.motor_policy)
     values = targets.critics(
         networks.features(window, state, targets.core),
         targets.goals(choice.goal),
         networks.dispatcher.drive(choice.command, state),
     )
-    soft_value = blend(values, pessimism) - temperature * choice.request.log_probability
+    soft_value = blend(values, pessimism) - targets.temperature * choice.request.log_probability
     return batch.utility / networks.normaliser.value_unit + batch.discount * soft_value
 
 
-def critic_loss(networks: Networks, batch: Transitions, target: Tensor) -> tuple[Tensor, Tensor]:
-    """(Q(s, g, a) - y)^2, and the detached features of s."""
-    with torch.no_grad():
-        features = networks.features(networks.normaliser(batch.window), batch.filter_state)
-    drive = networks.dispatcher.drive(batch.command, batch.filter_state)
-    values = networks.critics(features, networks.goals(batch.goal), drive)
-    return (values - target).square().mean(), features
+@torch.no_grad()
+def examples(networks: Networks, batch: Transitions, target: Tensor, noise: Noise) -> Examples:
+    features = networks.features(batch.window, batch.filter_state)
+    goal, _ = networks.choose_goal(features, batch.carried_goal, noise.goal)
+    return Examples(
+        features=features,
+        filter_state=batch.filter_state,
+        carried_goal=batch.carried_goal,
+        past_goal=networks.goals(batch.goal),
+        past_drive=networks.dispatcher.drive(batch.command, batch.filter_state),
+        target=target,
+        goal=networks.goals(goal),
+        noise=noise.motor,
+    )
 
 
-def policy_loss(
-    networks: Networks,
-    features: Tensor,
-    batch: Transitions,
-    noise: Noise,
-    temperature: Tensor,
-    pessimism: float,
-    summed: int,
-) -> tuple[Tensor, PolicyFigures]:
-    """E_g E_u [temperature (log pi(g | s) + log pi(u | s, g)) - Q(s, g, dispatch(u))].
+def critic_loss(networks: Networks, batch: Examples) -> Tensor:
+    """(Q(s, g, a) - y)^2."""
+    values = networks.critics(batch.features, batch.past_goal, batch.past_drive)
+    return nn.functional.mse_loss(values, batch.target.expand_as(values))
 
-    The first `summed` rows sum over the shortlist, and so train the goal policy. The others draw
-    one goal.
+
+def motor_loss(
+    networks: Networks, batch: Examples, temperature: Tensor, pessimism: float
+) -> tuple[Tensor, Tensor]:
+    """E_u [temperature log pi(u | s, g) - Q(s, g, dispatch(u))], and the entropy of an actuator."""
+    cost, log_probability = _motor_cost(networks, batch, temperature, pessimism)
+    return cost.mean(), log_probability.detach().mean() / -networks.spec.action_size
+
+
+def goal_loss(
+    networks: Networks, batch: Examples, temperature: Tensor, pessimism: float
+) -> tuple[Tensor, Tensor]:
+    """The sum over the shortlist of pi(g | s) (temperature log pi(g | s) + the motor's cost).
+
+    And the goal policy's entropy.
     """
     shortlist, offered = networks.goals.shortlist(batch.carried_goal)
-    embeddings = networks.goals(shortlist)
-    places = shortlist.shape[1]
-    goal_log = networks.goal_policy(features[:summed], embeddings[:summed], offered[:summed])
     with torch.no_grad():
-        drawn_log = networks.goal_policy(features[summed:], embeddings[summed:], offered[summed:])
-        place = (drawn_log + noise.goal[summed:]).argmax(1, keepdim=True)
-    drawn = networks.goals(shortlist[summed:].gather(1, place)[:, 0])
+        pairs = Examples(*(part.repeat_interleave(shortlist.shape[1], 0) for part in batch))
+        pairs = pairs._replace(goal=networks.goals(shortlist.flatten()))
+        cost, _ = _motor_cost(networks, pairs, temperature, pessimism)
+    log_probabilities = networks.goal_policy(batch.features, networks.goals, shortlist, offered)
+    chances = log_probabilities.exp()
+    entropy = -(chances * log_probabilities).sum(1).mean()
+    return (chances * cost.view_as(chances)).sum(1).mean() - temperature * entropy, entropy
 
-    def spread(rows: Tensor) -> Tensor:
-        return torch.cat([rows[:summed].repeat_interleave(places, 0), rows[summed:]])
 
-    goals = torch.cat([embeddings[:summed].flatten(0, 1), drawn])
-    features, state = spread(features), spread(batch.filter_state)
-    request = networks.motor_policy(features, goals, spread(noise.motor))
+def _motor_cost(
+    networks: Networks, batch: Examples, temperature: Tensor, pessimism: float
+) -> tuple[Tensor, Tensor]:
+    state = batch.filter_state
+    request = networks.motor_policy(batch.features, batch.goal, batch.noise)
     drive = networks.dispatcher.drive(networks.dispatcher.command(request.value, state), state)
-    value = blend(networks.critics(features, goals, drive, frozen=True), pessimism)
+    value = blend(networks.critics(batch.features, batch.goal, drive, frozen=True), pessimism)
     cost = temperature * request.log_probability - value
-    cost = cost + MEAN_PENALTY * request.mean.square().sum(1)
-
-    by_goal = cost[: summed * places].view(summed, places) + temperature * goal_log
-    total = (goal_log.exp() * by_goal).sum() + cost[summed * places :].sum()
-    figures = PolicyFigures(
-        motor_entropy=-request.log_probability.detach().mean() / networks.spec.action_size,
-        goal_entropy=-(goal_log.exp() * goal_log).detach().sum(1).mean(),
-    )
-    return total / len(shortlist), figures
+    return cost + MEAN_PENALTY * request.mean.square().sum(1), request.log_probability

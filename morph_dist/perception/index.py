@@ -1,6 +1,7 @@
 """Nearest keys: exact while there are few, and from the nearest cells once there are many."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ EXACT_KEYS = 32_768
 PROBES = 16
 _CELLS_PER_ROOT = 2
 _COPIES_PER_KEY = 4
+_GPU_SCRATCH_BYTES = 2**28
 
 
 class Index:
@@ -20,12 +22,17 @@ class Index:
     what memory comes to hold. The index in service keeps answering while each `add` copies a few
     keys to its successor, so the work of an `add` stays in proportion to its own keys. The same
     calls always give the same answers, and the distances are always those of the stored keys.
+
+    Where FAISS sees a GPU the keys go there, and every search is exact.
     """
 
     def __init__(self, size: int, exact_keys: int = EXACT_KEYS) -> None:
         self._index: faiss.Index = faiss.IndexFlatL2(size)
         self._successor: faiss.IndexIVFFlat | None = None
-        self._lay_out_at = exact_keys
+        self._lay_out_at: float = exact_keys
+        if faiss.get_num_gpus():
+            self._index = faiss.index_cpu_to_gpu(_gpu_resources(), 0, self._index)
+            self._lay_out_at = math.inf
 
     def __len__(self) -> int:
         return self._index.ntotal
@@ -66,6 +73,18 @@ class Index:
         self._successor.add(self._index.reconstruct_batch(numbers))
         if self._successor.ntotal == len(self):
             self._index, self._successor = self._successor, None
+
+
+def has_gpu_build() -> bool:
+    return hasattr(faiss, "StandardGpuResources")
+
+
+@functools.cache
+def _gpu_resources() -> object:
+    """One for the process, and a small one, as the learner may be on the same GPU."""
+    resources = faiss.StandardGpuResources()
+    resources.setTempMemory(_GPU_SCRATCH_BYTES)
+    return resources
 
 
 @contextlib.contextmanager

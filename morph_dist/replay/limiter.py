@@ -19,14 +19,26 @@ class Limiter:
     credit: float = 0.0
     ceiling: float = math.inf
     """The credit beyond which a store with a limiter of its own would block a write."""
+    spare_per_step: float = 0.0
+    """Further updates that a step allows, but does not oblige."""
+    spare: float = 0.0
 
     def inserted(self, steps: int, total_steps: int) -> None:
         """`steps` arrived and brought the run to `total_steps`. Warm-up steps pay for nothing."""
         paying = min(steps, max(0, total_steps - self.warmup_steps))
         self.credit += paying * self.updates_per_step
+        # What goes unused is not hoarded, or a stalled actor would be followed by a binge.
+        self.spare = min(self.spare, self.round_updates) + paying * self.spare_per_step
 
     def updated(self, updates: int) -> None:
         self.credit -= updates
+
+    def take_spare(self, most_rounds: int) -> int:
+        """Turn spare updates into owed ones. Gives how many rounds they make."""
+        rounds = min(most_rounds, math.floor(self.spare / self.round_updates))
+        self.spare -= rounds * self.round_updates
+        self.credit += rounds * self.round_updates
+        return rounds
 
     @property
     def rounds_owed(self) -> int:

@@ -53,6 +53,7 @@ class Windows(NamedTuple):
 def calibrate(networks: Networks, rows: np.ndarray) -> Calibration:
     """`rows` are a tape of the policies' own episodes."""
     imagination = Imagination(networks)
+    networks = imagination.networks  # On the CPU, wherever the review was played.
     touches = (rows["observation"][:, networks.spec.touch_mask] > 0).sum(1)
     resting_touches = float(np.median(touches[rows["step"] < SETTLING_STEPS]))
     tables = {

@@ -11,7 +11,7 @@ _PACKAGE = "morph-dist"
 
 
 def doctor() -> dict[str, Any]:
-    """The devices, the compiler, the installed libraries and which extras are complete."""
+    """The devices, the installed libraries and which extras are complete."""
     import torch
 
     from morph_dist.learner import hardware
@@ -28,7 +28,6 @@ def doctor() -> dict[str, Any]:
             "cuda": gpus,
         },
         "bf16": {"cpu": hardware.has_bf16("cpu"), "cuda": bool(gpus) and hardware.has_bf16("cuda")},
-        "compiler": hardware.compiler(),
         "libraries": {need.name: _version(need) for need in needs if not need.marker},
         "extras": {extra: _is_complete(_PACKAGE, extra) for extra in extras},
     }

@@ -100,8 +100,8 @@ def test_rule_7_records_carry_their_provenance():
 def test_the_learner_rebuilds_the_actors_state_and_behaviour_probability():
     actor, learner = actor_and_learner("tests.toys:Reach")
     networks, span = learner.networks, small_settings().span
-    torch.nn.init.normal_(networks.motor_policy.trunk.first.weight)
-    torch.nn.init.normal_(networks.motor_policy.head.weight, std=0.05)
+    torch.nn.init.normal_(networks.motor_policy.net.first)
+    torch.nn.init.normal_(networks.motor_policy.net.last, std=0.05)
     for _ in range(3):
         learner.store.insert(actor.collect(networks.weights()).chunk)
     sequences = learner.store.sample(200, prioritised=False)

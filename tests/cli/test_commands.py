@@ -79,31 +79,23 @@ def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, mon
     learner = settings.learner
     assert (settings.planner.refine, settings.network.time_scales) == (False, (2, 5))
     assert (settings.seed, learner.target_rate, learner.batch_size) == (5, 0.2, 24)
-    assert (learner.goal_rows, learner.compile) == (4, False)
+    assert (learner.goal_rows, learner.precision) == (4, "float32")
 
 
-@pytest.mark.parametrize("compiler", ["no-such-compiler", "false"], ids=["absent", "broken"])
-def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path, compiler):
+def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path):
     script = "import sys, morph_dist.cli.main as m; m.main();"
     script += "assert not {'ray', 'reverb', 'tensorflow'} & sys.modules.keys()"
-    arguments = [
-        "train",
-        "tests.toys:Reach",
-        "--run",
-        tmp_path / "a b",
-        "--learner.compile",
-        "True",
-    ]
+    arguments = ["train", "tests.toys:Reach", "--run", tmp_path / "a b"]
     done = subprocess.run(
         [sys.executable, "-c", script, *arguments, "--json", *QUICK],
         cwd=ROOT,
-        env=os.environ | {"CXX": compiler},
+        env=os.environ | {"CXX": "no-such-compiler"},
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["updates"] > 0
-    assert "uncompiled" in done.stderr
+    assert "in float32" in done.stderr
     assert f"tensorboard --logdir '{tmp_path}/a b'" in done.stderr
     assert "morph replay" in done.stderr
 

@@ -120,7 +120,7 @@ def test_a_rollback_keeps_later_identities_and_training_goes_on_from_it(promoted
     train_small("fetch", run, steps=1)
     weights = folder.checkpoints.latest().weights
     assert weights["version"] == before["updates"]
-    name = "motor_policy.head.weight"
+    name = "motor_policy.net.last"
     assert_same(weights[name], folder.releases.load(0).weights[name])
     for steps in (1400, 1):
         train_small("fetch", run, steps=steps)

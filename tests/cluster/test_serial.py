@@ -62,9 +62,7 @@ def test_another_seed_gives_another_run(tmp_path):
     for seed in (0, 1):
         train_small("tests.toys:Reach", tmp_path / str(seed), steps=64, seed=seed)
     (weights, _, rows), (other_weights, _, other_rows) = (contents(tmp_path / s) for s in "01")
-    assert not np.array_equal(
-        weights["critics.hidden_weight"], other_weights["critics.hidden_weight"]
-    )
+    assert not np.array_equal(weights["critics.net.second"], other_weights["critics.net.second"])
     assert set(rows["seed"]) & set(other_rows["seed"]) == {0}
 
 

@@ -86,7 +86,7 @@ def test_a_task_has_the_factors_that_its_senses_allow():
 
 def test_a_steady_miss_persists_a_jolt_does_not_and_a_new_episode_forgets_both():
     networks = scrambled()
-    for weights in networks.model.head.parameters():
+    for weights in (networks.model.net.last, networks.model.net.bias):
         weights.zero_()
     factors, (window, state, goal) = Factors(networks, 2), situation_of(networks, 2)
     channel, window = factors.layout.channels[0], np.zeros_like(window)

@@ -83,7 +83,7 @@ def test_the_terminal_value_counts_only_once_it_has_been_checked():
 def test_a_change_of_model_or_utility_voids_the_calibration():
     retrained, revalued = scrambled(), scrambled()
     calibration = calibration_of(retrained)
-    retrained.model.head.bias[0] += 1e-3
+    retrained.model.net.bias[..., 0] += 1e-3
     revalued.spec = dataclasses.replace(revalued.spec, utility=revalued.spec.utility[1:])
     for networks in (retrained, revalued):
         with pytest.raises(MorphError, match="void"):

@@ -1,10 +1,13 @@
+import time
+
 import numpy as np
 import pytest
 import torch
 
 import morph_dist
 from morph_dist import MorphError
-from morph_dist.learner import hardware
+from morph_dist.learner import losses
+from morph_dist.learner.adam import Adam
 from tests.parts import actor_and_learner, assert_same, train_small
 
 REACH = "tests.toys:Reach"
@@ -12,9 +15,8 @@ REACH = "tests.toys:Reach"
 
 def taught(changes=None, task=REACH, rounds=1):
     actor, learner = actor_and_learner(task, changes)
-    learner.warm_up()
     chunks = [actor.collect(learner.networks.weights()).chunk for _ in range(8)]
-    return learner, chunks, learner.train(chunks, rounds), learner.fast_paths()
+    return learner, chunks, learner.train(chunks, rounds), learner.hardware()
 
 
 def test_a_tiny_task_is_learned(tmp_path):
@@ -51,7 +53,10 @@ def test_goals_are_encoded_afresh_by_the_core_that_reads_them():
 
 
 def test_a_candidate_differs_from_the_trained_weights_by_its_averaged_motor_policy():
-    name, changes = "motor_policy.head.weight", {"learner.candidate_rate": 0.5}
+    name, changes = (
+        "motor_policy.net.last",
+        {"learner.candidate_rate": 0.5, "learner.target_every": 8},
+    )
     first = taught(changes, rounds=0)[2].weights[name]
     lesson = taught(changes, rounds=1)[2]
     expected = first / 16 + lesson.weights[name] * 15 / 16
@@ -60,25 +65,29 @@ def test_a_candidate_differs_from_the_trained_weights_by_its_averaged_motor_poli
     assert {n.split(".")[0] for n in moved} == {"motor_policy"}
 
 
-def test_warming_up_changes_nothing():
-    cold, warm = (actor_and_learner(REACH)[1] for _ in range(2))
-    warm.warm_up()
-    assert_same(cold.state(), warm.state())
+@pytest.mark.parametrize("slowed", ["critic_loss", "critic_target"])
+def test_the_timing_of_the_two_threads_changes_nothing(monkeypatch, slowed):
+    usual, loss = taught(rounds=3)[0], getattr(losses, slowed)
+    monkeypatch.setattr(losses, slowed, lambda *parts: time.sleep(0.01) or loss(*parts))
+    assert_same(taught(rounds=3)[0].state(), usual.state())
 
 
-@pytest.mark.skipif(not hardware.compiler(), reason="needs a C++ compiler")
-def test_compiled_updates_match_uncompiled_ones():
-    _, _, plain, _ = taught()
-    _, _, compiled, paths = taught({"learner.compile": True})
-    assert paths["compiled"]
-    for tag in ("loss/critics", "loss/policies"):
-        np.testing.assert_allclose(compiled.samples[tag], plain.samples[tag], rtol=1e-2)
+def test_adam_takes_pytorchs_own_steps():
+    ours, theirs = (torch.nn.Parameter(torch.arange(6.0).view(2, 3)) for _ in range(2))
+    adam, reference = Adam([ours], 0.1, most_norm=2), torch.optim.AdamW([theirs], 0.1)
+    for step in range(5):
+        adam.descend((ours.T * torch.tensor([step, 0.1])).sin().sum())
+        reference.zero_grad()
+        (theirs.T * torch.tensor([step, 0.1])).sin().sum().backward()
+        torch.nn.utils.clip_grad_norm_(theirs, 2)
+        reference.step()
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_bf16_updates_stay_close_to_float32_ones():
     _, _, plain, _ = taught()
     _, _, half, paths = taught({"learner.precision": "bf16"})
-    assert paths["bf16"]
+    assert paths == "on cpu in bf16"
     assert half.samples["loss/critics"] != plain.samples["loss/critics"]
     np.testing.assert_allclose(
         half.samples["loss/critics"], plain.samples["loss/critics"], rtol=0.1
@@ -87,6 +96,6 @@ def test_bf16_updates_stay_close_to_float32_ones():
 
 def test_weights_that_are_not_finite_never_leave_the_learner():
     learner, *_ = taught()
-    learner.networks.critics.value_bias.detach().fill_(np.inf)
+    learner.networks.critics.net.bias.detach().fill_(np.inf)
     with pytest.raises(MorphError, match="diverged"):
         learner.train([], 1)

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from morph_dist.control.dispatcher import Dispatcher
+from morph_dist.control.networks import Networks
 from morph_dist.core.records import Controller, Span, step_dtype
 from morph_dist.learner import losses
 from morph_dist.learner.batches import trajectories, transitions
@@ -13,15 +14,15 @@ from tests.parts import actor_and_learner, small_settings, spec_of
 TEMPERATURE = torch.tensor(0.1)
 
 
-@pytest.fixture
-def trained():
+@pytest.fixture(params=["float32", "bf16"])
+def trained(request):
     """Networks after a few updates on lift, with a batch of each kind."""
     actor, learner = actor_and_learner("lift", {"replay.megabytes": 1})
     learner.train([actor.collect(learner.networks.weights()).chunk for _ in range(4)], 2)
-    learner.networks.zero_grad()
     sequences, span = learner.store.sample(16, False), small_settings().span
-    batch = transitions(sequences, learner.networks.spec, span, 4, "cpu")
-    return learner, batch, trajectories(sequences, span, 4, "cpu")
+    batch = transitions(sequences, learner.networks, span, 4, torch.float32)
+    with torch.autocast("cpu", torch.bfloat16, request.param == "bf16"):
+        yield learner, batch, trajectories(sequences, span, 4, "cpu")
 
 
 def owners(networks):
@@ -29,10 +30,11 @@ def owners(networks):
     return {name.split(".")[0] for name in moved}
 
 
-def policy_loss(networks, batch, temperature=TEMPERATURE):
-    _, features = losses.critic_loss(networks, batch, torch.zeros(16))
+def examples(learner, batch):
+    networks = learner.networks
     noise = networks.noise(16, np.random.default_rng(0))
-    return losses.policy_loss(networks, features, batch, noise, temperature, 0.0, 4)[0]
+    target = losses.critic_target(networks, learner.targets, batch, noise, 0.0)
+    return losses.examples(networks, batch, target, noise)
 
 
 def test_rule_2_prediction_trains_the_core_and_the_model(trained):
@@ -43,17 +45,17 @@ def test_rule_2_prediction_trains_the_core_and_the_model(trained):
 
 def test_rule_2_td_error_trains_the_critics(trained):
     learner, batch, _ = trained
-    networks, noise = learner.networks, learner.networks.noise(16, None)
-    target = losses.critic_target(networks, learner.targets, batch, noise, TEMPERATURE, 0.0)
-    losses.critic_loss(networks, batch, target)[0].backward()
-    assert owners(networks) == {"critics"}
+    losses.critic_loss(learner.networks, examples(learner, batch)).backward()
+    assert owners(learner.networks) == {"critics"}
     assert not owners(learner.targets)
 
 
-def test_rule_2_the_critics_guide_the_policies(trained):
+@pytest.mark.parametrize("policy", ["goal", "motor"])
+def test_rule_2_the_critics_guide_the_policies(trained, policy):
     learner, batch, _ = trained
-    policy_loss(learner.networks, batch).backward()
-    assert owners(learner.networks) == {"goal_policy", "motor_policy"}
+    loss = getattr(losses, f"{policy}_loss")
+    loss(learner.networks, examples(learner, batch), TEMPERATURE, 0.0)[0].backward()
+    assert owners(learner.networks) == {f"{policy}_policy"}
 
 
 def test_rule_3_the_policys_gradient_passes_through_the_dispatcher(trained, monkeypatch):
@@ -63,7 +65,7 @@ def test_rule_3_the_policys_gradient_passes_through_the_dispatcher(trained, monk
     for rate_limit, reached in ((0.6, True), (0.0, False)):
         networks.zero_grad()
         networks.dispatcher = Dispatcher(0.4, rate_limit)
-        policy_loss(networks, batch, torch.tensor(0.0)).backward()
+        losses.motor_loss(networks, examples(learner, batch), torch.tensor(0.0), 0.0)[0].backward()
         assert ("motor_policy" in owners(networks)) == reached
 
 
@@ -81,11 +83,12 @@ def test_the_rollout_reads_its_own_predictions_and_never_the_real_future(trained
 def test_the_target_is_utility_plus_the_discounted_target_critics(trained):
     learner, batch, _ = trained
     networks, critics = learner.networks, learner.targets.critics
-    critics.value_weight.zero_()
-    critics.value_bias.copy_(torch.tensor([[2.0], [4.0]]))
-    for pessimism, value in ((0.0, 3), (1.0, 2)):
+    learner.targets.temperature.zero_()
+    critics.net.last.zero_()
+    critics.net.bias.copy_(torch.tensor([[[2.0]], [[4.0]]]))
+    for pessimism, value in ((0.0, 3), (0.5, 2.5), (1.0, 2)):
         noise = networks.noise(16, None)
-        target = losses.critic_target(networks, learner.targets, batch, noise, 0.0, pessimism)
+        target = losses.critic_target(networks, learner.targets, batch, noise, pessimism)
         utility = batch.utility / networks.normaliser.value_unit
         torch.testing.assert_close(target, utility + batch.discount * value)
 
@@ -110,7 +113,8 @@ def test_rule_5_returns_bootstrap_unless_terminal(changes, utility, discount, la
     fields = {"acted": True, "utility": [1, 2, 4], "duration_s": halving_s} | changes
     for name, values in fields.items():
         sequences[name][0, 1:4] = values
-    batch = transitions(sequences, spec, Span(1, 3), 3, "cpu")
+    networks = Networks(spec, small_settings().network)
+    batch = transitions(sequences, networks, Span(1, 3), 3, torch.float32)
     assert batch.utility.item() == pytest.approx(utility)
     assert batch.discount.item() == pytest.approx(discount)
-    assert batch.next_window[0, :, 0].tolist() == [lands_on - 1, lands_on]
+    assert batch.next_window[0, :, 0].tolist() == pytest.approx([lands_on - 1, lands_on], 1e-5)

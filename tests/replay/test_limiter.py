@@ -32,3 +32,15 @@ def test_rule_6_the_limiter_holds_its_ratio_and_never_blocks_both_sides(
         owed = max(0, total - warmup) * ratio - updates
         most = min(ceiling, max(slack * ratio, round_updates) + 200 * ratio)
         assert -1e-6 <= owed <= most + 1e-6
+
+
+def test_spare_updates_are_bounded_by_the_steps_and_never_hold_an_actor_back():
+    limiter = Limiter(0.1, 100, 8, spare_per_step=0.5)
+    limiter.inserted(100, 100)
+    assert limiter.take_spare(99) == 0
+    for total in (200, 300, 400):
+        limiter.inserted(100, total)
+    assert limiter.take_spare(2) == 2
+    assert limiter.take_spare(99) == (8 + 50 - 16) // 8
+    limiter.updated(7 * 8)
+    assert limiter.credit == 30

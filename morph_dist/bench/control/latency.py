@@ -10,7 +10,7 @@ from morph_dist.bench.control.trials import Contender
 from morph_dist.control.agent import Agent
 from morph_dist.control.planning.pilot import Pilot
 from morph_dist.control.planning.planner import Planner
-from morph_dist.control.planning.products import TILE_ROWS
+from morph_dist.control.products import TILE_ROWS
 from morph_dist.worlds.lift import LiftWorlds
 
 WARM_UP_DECISIONS = 5

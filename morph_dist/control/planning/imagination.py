@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import expit
-from torch import Tensor, nn
+from torch import Tensor
 
-from morph_dist.control.layers import Trunk
 from morph_dist.control.networks import Networks
-from morph_dist.control.planning.products import pack
+from morph_dist.control.perceptron import Perceptron
 from morph_dist.control.planning.rollout import Frozen, Head, Start, Trace, roll
+from morph_dist.control.products import pack
 from morph_dist.core.records import NO_GOAL
 
 NO_CHANNELS = np.zeros(0, np.int64)
@@ -54,7 +54,7 @@ class Imagination:
     """Nothing that happens to the networks afterwards reaches it."""
 
     def __init__(self, networks: Networks) -> None:
-        self.networks = copy.deepcopy(networks).requires_grad_(False)
+        self.networks = copy.deepcopy(networks).cpu().requires_grad_(False)
         self._frozen = _freeze(self.networks)
 
     def discounts(self, steps: int) -> np.ndarray:
@@ -136,7 +136,8 @@ class Imagination:
 def _freeze(networks: Networks) -> Frozen:
     core, model, goal_head = networks.core, networks.model, networks.goal_policy.head
     size = networks.spec.observation_size + 1
-    without_spread = torch.cat([torch.arange(size), torch.arange(2 * size, len(model.head.bias))])
+    outputs = torch.arange(model.net.last.shape[2])
+    without_spread = torch.cat([outputs[:size], outputs[2 * size :]])
     return Frozen(
         basis=core.basis.numpy(),
         relations=core.relations.numpy(),
@@ -145,14 +146,15 @@ def _freeze(networks: Networks) -> Frozen:
         core_last=pack(core.output.weight.numpy()),
         core_bias=core.output.bias.numpy(),
         goal_head=pack(torch.cat([goal_head.bias[:, None], goal_head.weight], 1).numpy()),
-        motor=_head(networks.motor_policy.trunk, networks.motor_policy.head, slice(None)),
-        model=_head(model.trunk, model.head, without_spread),
+        motor=_head(networks.motor_policy.net, slice(None)),
+        model=_head(model.net, without_spread),
         gain=np.float32(networks.dispatcher.gain),
         rate_limit=np.float32(networks.dispatcher.rate_limit),
     )
 
 
-def _head(trunk: Trunk, last: nn.Linear, outputs: Tensor | slice) -> Head:
-    weights = (trunk.first.weight, trunk.second.weight, last.weight[outputs])
-    first, second, third = (pack(weight.numpy()) for weight in weights)
-    return Head(first, second, third, last.bias[outputs].numpy())
+def _head(net: Perceptron, outputs: Tensor | slice) -> Head:
+    """The loop keeps the constant 1 before the inputs."""
+    weights = (net.first[0].roll(1, 0), net.second[0], net.last[0, :, outputs])
+    first, second, third = (pack(weight.T.numpy()) for weight in weights)
+    return Head(first, second, third, net.bias[0, 0, outputs].numpy())

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.control.layers import SQUARE_FLOOR
+from morph_dist.control.fused import VARIANCE_FLOOR
+from morph_dist.control.kernels import kernel
 from morph_dist.control.motor import LOG_STD_HIGH, LOG_STD_LOW
 from morph_dist.control.normaliser import CLIP
-from morph_dist.control.planning.products import TILE_ROWS, kernel, multiply, room
+from morph_dist.control.products import TILE_ROWS, multiply, room
 from morph_dist.control.world_model import LEAST_TOUCH
 
 BLOCK_ROWS = 4 * TILE_ROWS
@@ -20,7 +21,7 @@ _ONE, _ZERO, _CLIP = np.float32(1), np.float32(0), np.float32(CLIP)
 
 
 class Head(NamedTuple):
-    """A trunk's two packed layers, and the linear layer after them."""
+    """A perceptron's packed layers."""
 
     first: np.ndarray
     second: np.ndarray
@@ -260,12 +261,14 @@ def _imagine(net: Frozen, outputs: np.ndarray, noise: np.ndarray, observation: n
 @kernel
 def _activate(hidden: np.ndarray, width: int) -> None:
     for row in range(len(hidden)):
-        squares = _ZERO
+        total, squares = _ZERO, _ZERO
         for column in range(hidden.shape[1]):
+            total += hidden[row, column]
             squares += hidden[row, column] * hidden[row, column]
-        scale = np.float32(1 / np.sqrt(squares / width + SQUARE_FLOOR))
-        for column in range(hidden.shape[1]):
-            hidden[row, column] = max(hidden[row, column], _ZERO) * scale
+        mean = total / np.float32(width)
+        scale = np.float32(1 / np.sqrt(max(squares / width - mean * mean, 0) + VARIANCE_FLOOR))
+        for column in range(width):
+            hidden[row, column] = max(hidden[row, column] - mean, _ZERO) * scale
 
 
 @kernel
