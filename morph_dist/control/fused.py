@@ -18,6 +18,7 @@ BLOCK_ROWS = 64
 # Intel's tile unit, which only PyTorch's own products use, is faster still.
 _IS_FASTEST = HAS_PAIRS and not torch.cpu.get_capabilities().get("amx_bf16")
 _ZERO = np.float32(0)
+_ONE_BITS = 0x3F80
 
 
 def applies(first: Tensor) -> bool:
@@ -43,8 +44,8 @@ class Perceptron(torch.autograd.Function):
         joined[:, edges[-1]] = _ONE_BITS
         out = np.empty((len(first), rows, last.shape[2]), np.float32)
         is_kept = any(context.needs_input_grad)
-        context.kept = _forward(joined, first, second, last, bias, out, is_kept)
-        context.parts = joined, first, second, last
+        hidden = _forward(joined, first, second, last, bias, out, is_kept)
+        context.kept = joined, first, second, last, *hidden
         context.edges = edges
         return torch.from_numpy(out)
 
@@ -53,17 +54,12 @@ class Perceptron(torch.autograd.Function):
         edges, is_wanted = context.edges, context.needs_input_grad[4:]
         begin = edges[is_wanted.index(True)] if any(is_wanted) else edges[-1]
         has_weights = context.needs_input_grad[0]
-        *weights, inputs = _backward(
-            *context.parts, *context.kept, bits(gradient), has_weights, begin, edges[-1]
-        )
+        *weights, inputs = _backward(context.kept, bits(gradient), has_weights, begin, edges[-1])
         inputs = inputs[: gradient.shape[1]]
         parts = [weight if has_weights else None for weight in weights]
         for wanted, left, right in zip(is_wanted, edges, edges[1:], strict=False):
             parts.append(inputs[:, left - begin : right - begin] if wanted else None)
         return tuple(part if part is None else torch.from_numpy(part) for part in parts)
-
-
-_ONE_BITS = 0x3F80
 
 
 def _up(count: int, multiple: int) -> int:
@@ -107,19 +103,14 @@ def _forward(
 
 @kernel
 def _backward(
-    joined: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    last: np.ndarray,
-    normal: np.ndarray,
-    active: np.ndarray,
-    scales: np.ndarray,
+    kept: tuple[np.ndarray, ...],
     gradient: np.ndarray,
     has_weights: bool,
     begin: int,
     end: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The gradients of the weights, and of the input columns from `begin` to `end`."""
+    joined, first, second, last, normal, active, scales = kept
     copies, rows, outputs = gradient.shape
     width, padded = first.shape[2], len(joined)
     of_first, of_second, of_last = np.empty_like(first), np.empty_like(second), np.empty_like(last)

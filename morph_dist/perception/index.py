@@ -80,7 +80,7 @@ def has_gpu_build() -> bool:
 
 
 @functools.cache
-def _gpu_resources() -> object:
+def _gpu_resources() -> "faiss.StandardGpuResources":
     """One for the process, and a small one, as the learner may be on the same GPU."""
     resources = faiss.StandardGpuResources()
     resources.setTempMemory(_GPU_SCRATCH_BYTES)

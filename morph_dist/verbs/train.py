@@ -105,7 +105,7 @@ def train(
         quoted = shlex.quote(str(folder.folder))
         progress.say(f"Curves:  tensorboard --logdir {quoted}")
         progress.say(f"Video:   morph replay {quoted} --video episode.mp4")
-        progress.say("Starting. The first start on a machine compiles for about a minute.")
+        progress.say("Starting. The first start on a machine compiles its kernels.")
         seconds = 60 * (minutes or (math.inf if steps else DEFAULT_MINUTES))
         plan = Plan(serial, address, seconds, steps or math.inf)
         try:

@@ -266,7 +266,8 @@ def _activate(hidden: np.ndarray, width: int) -> None:
             total += hidden[row, column]
             squares += hidden[row, column] * hidden[row, column]
         mean = total / np.float32(width)
-        scale = np.float32(1 / np.sqrt(max(squares / width - mean * mean, 0) + VARIANCE_FLOOR))
+        variance = np.maximum(squares / width - mean * mean, 0)
+        scale = np.float32(1 / np.sqrt(variance + VARIANCE_FLOOR))
         for column in range(width):
             hidden[row, column] = max(hidden[row, column] - mean, _ZERO) * scale
 
