@@ -105,9 +105,9 @@ def test_the_learner_rebuilds_the_actors_state_and_behaviour_probability():
     for _ in range(3):
         learner.store.insert(actor.collect(networks.weights()).chunk)
     sequences = learner.store.sample(200, prioritised=False)
-    batch, now = transitions(sequences, networks.spec, span, 1, "cpu"), sequences[:, span.past]
+    batch, now = transitions(sequences, networks, span, 1, torch.float32), sequences[:, span.past]
     with torch.no_grad():
-        features = networks.features(networks.normaliser(batch.window), batch.filter_state)
+        features = networks.features(batch.window, batch.filter_state)
         state = features, networks.goals(batch.goal)
         one = networks.motor_policy(*state, torch.ones(200, 1))
         noise = (torch.tensor(now["request"]).atanh() - one.mean) / (one.value.atanh() - one.mean)

@@ -25,7 +25,7 @@ def test_commands_stay_within_bounds_and_the_rate_limit(requests, gain, rate_lim
 
 
 def test_the_learners_filter_matches_what_was_dispatched_in_value_and_derivative():
-    steps = np.concatenate([chunk.steps for chunk in chunks_of("lift", 2)])
+    steps = np.concatenate([chunk.steps for chunk in chunks_of("lift", 10)])
     request = torch.tensor(steps["request"], requires_grad=True)
     state = torch.tensor(steps["filter_state"])
     dispatcher = Networks(spec_of("lift"), small_settings().network).dispatcher

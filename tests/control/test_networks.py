@@ -69,7 +69,7 @@ def test_the_shortlist_is_the_carried_goal_and_the_ring_each_once():
     goals, offered = table.shortlist(torch.tensor([2, 8]))
     assert goals[0][offered[0]].tolist() == [2, 9, 8, 7]
     assert goals[1][offered[1]].tolist() == [8, 9, 7]
-    probabilities = GoalPolicy(4, 2)(torch.randn(2, 4), table(goals), offered).exp()
+    probabilities = GoalPolicy(4, 2)(torch.randn(2, 4), table, goals, offered).exp()
     torch.testing.assert_close(probabilities[1], torch.tensor([1, 1, 0, 1]) / 3)
 
 
