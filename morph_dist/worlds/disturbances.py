@@ -94,7 +94,7 @@ class DisturbedLift(LiftWorlds):
         penetration_m = np.zeros(self.count)
         # A batch keeps no list of contacts, so each world's are found again.
         for world in range(self.count):
-            model.geom_size[:] = self._geoms.size[world]
+            model.geom_size[:] = self._size_m[world]
             data.qpos[:] = self.batch.qpos[world]
             data.mocap_pos[:] = self.batch.mocap_pos[world]
             mujoco.mj_kinematics(model, data)

@@ -25,8 +25,8 @@ FAVOURITES = 20
 
 
 class FetchWorlds(StandWorlds):
-    def __init__(self, count: int, split: Split) -> None:
-        super().__init__(_xml(), count, split)
+    def __init__(self, count: int, split: Split, simulator: str = "mujoco") -> None:
+        super().__init__(_xml(), count, split, simulator)
         self.spec = dataclasses.replace(self.spec, has_errands=True)
         bodies = [self.model.body(name) for name in BALLS]
         self._parts = [body.geomadr[0] + np.arange(1 + SPOTS) for body in bodies]
@@ -51,23 +51,19 @@ class FetchWorlds(StandWorlds):
             ball, yaw = ball_of(int(number), self._split), random.uniform(0, math.tau)
             self.batch.qpos[world, at : at + 3] = top_m + np.array([0, seat, ball.radius_m[0]])
             self.batch.qpos[world, at + 3 : at + 7] = math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)
-            self._geoms.size[world, parts, 0] = ball.radius_m
-            self._geoms.colour[world, parts] = ball.colour
+            self._size_m[world, parts, 0] = ball.radius_m
+            self.batch.colour[world, parts] = ball.colour
             self._part_place_m[world, parts] = ball.place_m
 
     def _wanted(self) -> Errand:
-        return Errand(self._names, self._show, self._glance)
+        return Errand(self._names, self._show, self._body.glance)
 
     def _show(self, world: int) -> CloseUps:
         ball = ball_of(int(self._names[world]), self._split)
         return showing(ball, np.random.default_rng([self._seeds[world], 2]))
 
-    def _glance(self, worlds: np.ndarray, places: np.ndarray) -> CloseUps:
-        return self._body.glance(self._geoms, worlds, places)
-
     def _arrays(self) -> dict[str, np.ndarray]:
-        own = {"part_place_m": self._part_place_m, "names": self._names, "seeds": self._seeds}
-        return super()._arrays() | own
+        return super()._arrays() | {"names": self._names, "seeds": self._seeds}
 
 
 def _xml() -> str:

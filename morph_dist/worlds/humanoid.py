@@ -3,11 +3,11 @@
 import math
 
 import numpy as np
-from mujoco.batch import Batch
 
 from morph_dist.core.protocols import CloseUps
 from morph_dist.core.spec import Sense
-from morph_dist.worlds.raycast import Geoms, Images, look_at, render
+from morph_dist.worlds.raycast import Geoms, look_at, render
+from morph_dist.worlds.simulation import Simulation, View
 
 EYE_PIXELS = 32
 FOVEA_TAN_HALF_FOV = 0.125
@@ -16,25 +16,28 @@ FOVEA_TAN_HALF_FOV = 0.125
 class Humanoid:
     """Reads only what a robot could: nothing here depends on where in the world the body stands.
 
-    MuJoCo computes poses and sensors before it integrates, so all but the joints are one physics
-    step old.
+    All but the joints are one physics step old.
     """
 
-    def __init__(self, batch: Batch) -> None:
+    def __init__(self, batch: Simulation) -> None:
         model = batch.model
         self._batch = batch
         self._pelvis = model.site("inertial").id
         self.hands = [model.site(f"{side}_grasp").id for side in "rl"]
         self._soles = [model.site(f"{side}_sole").id for side in "rl"]
-        self.tan_half_fov = math.tan(math.radians(model.cam_fovy[0]) / 2)
 
         in_body = model.body_rootid == model.body("pelvis").id
         hinges = np.flatnonzero(in_body[model.jnt_bodyid])[1:]
         self._angles = model.jnt_qposadr[hinges]
         self._speeds = model.jnt_dofadr[hinges]
         behind_eyes = model.geom_bodyid == model.cam_bodyid[0]
-        self._own_geoms = np.flatnonzero(in_body[model.geom_bodyid] & ~behind_eyes)
-        self._other_geoms = np.flatnonzero(~in_body[model.geom_bodyid])[::-1]
+        self.view = View(
+            cameras=np.arange(model.ncam),
+            own=np.flatnonzero(in_body[model.geom_bodyid] & ~behind_eyes),
+            others=np.flatnonzero(~in_body[model.geom_bodyid])[::-1],
+            tan_half_fov=math.tan(math.radians(model.cam_fovy[0]) / 2),
+            pixels=EYE_PIXELS,
+        )
 
         sensors = [model.sensor(index) for index in range(model.nsensor)]
         self._touch = [sensor.adr[0] for sensor in sensors if sensor.name.startswith("touch_")]
@@ -43,7 +46,7 @@ class Humanoid:
         low, high = model.actuator_ctrlrange.T
         self._middle = (low + high) / 2
         self._half_range = (high - low) / 2
-        for name in ("sensordata", "site_xpos", "site_xmat", "cam_xpos", "cam_xmat"):
+        for name in ("sensordata", "site_xpos", "site_xmat"):
             batch.bind(name)
 
         latency_s = model.opt.timestep
@@ -55,8 +58,8 @@ class Humanoid:
             Sense("touch", len(self._touch), touch=True, latency_s=latency_s),
         )
 
-    def actuate(self, command: np.ndarray) -> None:
-        self._batch.ctrl = self._middle + self._half_range * command
+    def ctrl(self, command: np.ndarray) -> np.ndarray:
+        return self._middle + self._half_range * command
 
     def support(self) -> np.ndarray:
         """The origin of the support frame, `[world, 1, 3]`: between the soles, at the lower one."""
@@ -87,23 +90,11 @@ class Humanoid:
         ]
         return np.concatenate(channels, axis=1, dtype=np.float32)
 
-    def look(self, geoms: Geoms) -> Images:
-        batch = self._batch
-        return render(
-            geoms,
-            self._own_geoms,
-            self._other_geoms,
-            batch.cam_xpos,
-            batch.cam_xmat,
-            self.tan_half_fov,
-            EYE_PIXELS,
-        )
-
-    def glance(self, geoms: Geoms, worlds: np.ndarray, places: np.ndarray) -> CloseUps:
+    def glance(self, worlds: np.ndarray, places: np.ndarray) -> CloseUps:
         """The first eye's fovea, turned to `places` in the support frame. It turns in no time."""
         origin = self.support()[worlds]
         eyes = self._batch.cam_xpos[worlds, :1]
-        drawn = (geoms.of(worlds), self._own_geoms, self._other_geoms)
+        drawn = (self._batch.geoms(worlds), self.view.own, self.view.others)
         pictures = close_ups(*drawn, eyes[:, 0], places + origin[:, 0])
         return pictures._replace(eye_position=eyes - origin)
 

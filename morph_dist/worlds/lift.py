@@ -13,8 +13,8 @@ CUE_OFFSET_M = np.array([-0.12, 0.0, 0.05])
 
 
 class LiftWorlds(StandWorlds):
-    def __init__(self, count: int, split: Split) -> None:
-        super().__init__(humanoid_xml(), count, split)
+    def __init__(self, count: int, split: Split, simulator: str = "mujoco") -> None:
+        super().__init__(humanoid_xml(), count, split, simulator)
         shape = (count, EYE_PIXELS, EYE_PIXELS)
         self._cue = Cue(np.zeros((*shape, 3), np.uint8), np.zeros(shape, np.float32))
 
@@ -29,8 +29,8 @@ class LiftWorlds(StandWorlds):
         centre = scene.top_m + np.array([0, 0, scene.radius_m])
         self.batch.qpos[world, self._ball_qpos : self._ball_qpos + 3] = centre
         self.batch.mocap_pos[world, 1] = scene.distractor_m
-        self._geoms.size[world, balls, 0] = scene.radius_m
-        self._geoms.colour[world, balls] = scene.colour, scene.distractor_colour
+        self._size_m[world, balls, 0] = scene.radius_m
+        self.batch.colour[world, balls] = scene.colour, scene.distractor_colour
 
     def _wanted(self) -> Cue:
         return self._cue
@@ -40,10 +40,11 @@ class LiftWorlds(StandWorlds):
 
     def _photograph_cues(self, ids: np.ndarray) -> None:
         """The ball alone, from a fixed place beside it, so that the cue tells nothing of where."""
-        geoms = self._geoms.of(ids)
+        geoms = self.batch.geoms(ids)
         eye = geoms.position[:, [self._ball]] + CUE_OFFSET_M
         rotation = np.tile(look_at(CUE_OFFSET_M, np.zeros(3)), (len(ids), 1, 1, 1))
         ball = np.array([self._ball])
-        images = render(geoms, ball[:0], ball, eye, rotation, self._body.tan_half_fov, EYE_PIXELS)
+        tan_half_fov = self._body.view.tan_half_fov
+        images = render(geoms, ball[:0], ball, eye, rotation, tan_half_fov, EYE_PIXELS)
         self._cue.rgb[ids] = images.rgb[:, 0]
         self._cue.depth_m[ids] = images.depth_m[:, 0]

@@ -1,4 +1,4 @@
-"""RGB-D pictures of primitive geoms, with no display or GL driver."""
+"""RGB-D pictures of geoms, with no display or GL driver."""
 
 import math
 from typing import NamedTuple
@@ -6,16 +6,35 @@ from typing import NamedTuple
 import numpy as np
 
 from morph_dist.core.motion import kernel
-from morph_dist.worlds.shapes import PLANE, Vector, dot, half_extents, intersect, normal
+from morph_dist.worlds.meshes import (
+    NO_MESHES,
+    Meshes,
+    intersect_mesh,
+    mesh_extents,
+    triangle_normal,
+)
+from morph_dist.worlds.shapes import (
+    PLANE,
+    TRIANGLES,
+    Vector,
+    add,
+    dot,
+    half_extents,
+    intersect,
+    normal,
+    vector,
+)
 
 NEAR_M = 0.01
-SKY = (196, 214, 230)
+SKY = (196.0, 214.0, 230.0)
 LIGHT = (-0.36, -0.48, 0.8)
 TILE_M = 0.5
+_OFF_SCREEN = 1e4
+"""A slope beyond any field of view."""
 
 
 class Geoms(NamedTuple):
-    """The geoms of a batch of worlds. All but `kind` lead with `[world, geom]`."""
+    """The geoms of a batch of worlds. All but `kind` and `meshes` lead with `[world, geom]`."""
 
     kind: np.ndarray
     size: np.ndarray
@@ -23,9 +42,11 @@ class Geoms(NamedTuple):
     rotation: np.ndarray
     """Row-major, `[world, geom, 9]`."""
     colour: np.ndarray
+    meshes: Meshes = NO_MESHES
 
     def of(self, worlds: np.ndarray) -> "Geoms":
-        return Geoms(self.kind, *(field[worlds] for field in self[1:]))
+        size, position, rotation, colour = (field[worlds] for field in self[1:5])
+        return Geoms(self.kind, size, position, rotation, colour, self.meshes)
 
 
 class Images(NamedTuple):
@@ -52,9 +73,9 @@ def render(
         np.empty((*shape, 3), np.uint8), np.empty(shape, np.float32), np.empty(shape, np.float32)
     )
     # Fresh arrays of one type and layout, so that numba compiles the kernels only once.
-    floats = [np.array(field, np.float64, order="C") for field in geoms[1:]]
+    size_m, position, rotation, colour = (np.array(each, float, order="C") for each in geoms[1:5])
     _render(
-        Geoms(geoms.kind.astype(np.int64), *floats),
+        Geoms(geoms.kind.astype(np.int64), size_m, position, rotation, colour, geoms.meshes),
         np.concatenate([own, others]).astype(np.int64),
         len(own),
         np.array(camera_position, np.float64, order="C"),
@@ -74,16 +95,6 @@ def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _vector(array: np.ndarray) -> Vector:
-    return array[0], array[1], array[2]
-
-
-@kernel
-def _add(a: Vector, scale: float, b: Vector) -> Vector:
-    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
-
-
-@kernel
 def _to_local(rotation: np.ndarray, v: Vector) -> Vector:
     return (
         dot((rotation[0], rotation[3], rotation[6]), v),
@@ -93,54 +104,131 @@ def _to_local(rotation: np.ndarray, v: Vector) -> Vector:
 
 
 @kernel
+def _corner(
+    index: int, extents: Vector, origin: Vector, right: Vector, up: Vector, ahead: Vector
+) -> Vector:
+    """One of a box's eight, as the camera has it."""
+    offset = (
+        (extents[0] if index & 1 else -extents[0]) - origin[0],
+        (extents[1] if index & 2 else -extents[1]) - origin[1],
+        (extents[2] if index & 4 else -extents[2]) - origin[2],
+    )
+    return dot(offset, right), dot(offset, up), dot(offset, ahead)
+
+
+@kernel
 def _screen_bounds(
-    extents: Vector, origin: Vector, right: Vector, up: Vector, ahead: Vector, corners: np.ndarray
+    extents: Vector, origin: Vector, right: Vector, up: Vector, ahead: Vector
 ) -> tuple[float, float, float, float]:
     """Least and greatest x/z and y/z of a bounding box, its edges clipped at the near plane."""
+    x_low, x_high, y_low, y_high = _OFF_SCREEN, -_OFF_SCREEN, _OFF_SCREEN, -_OFF_SCREEN
+    reach = extents[0] * abs(ahead[0]) + extents[1] * abs(ahead[1]) + extents[2] * abs(ahead[2])
+    edges = 4 if -dot(origin, ahead) - reach <= NEAR_M else 1
     for index in range(8):
-        corner = (
-            extents[0] if index & 1 else -extents[0],
-            extents[1] if index & 2 else -extents[1],
-            extents[2] if index & 4 else -extents[2],
-        )
-        offset = _add(corner, -1.0, origin)
-        corners[index, 0] = dot(offset, right)
-        corners[index, 1] = dot(offset, up)
-        corners[index, 2] = dot(offset, ahead)
-    x_low, x_high, y_low, y_high = 1e6, -1e6, 1e6, -1e6
-    for index in range(8):
-        x, y, z = corners[index, 0], corners[index, 1], corners[index, 2]
-        if z < NEAR_M:
+        corner = _corner(index, extents, origin, right, up, ahead)
+        if not corner[2] >= NEAR_M:
             continue
-        for edge in (0, 1, 2, 4):
-            other = index ^ edge
-            if edge == 0:
-                u, v = x / z, y / z
-            elif corners[other, 2] < NEAR_M:
-                share = (z - NEAR_M) / (z - corners[other, 2])
-                u = (x + share * (corners[other, 0] - x)) / NEAR_M
-                v = (y + share * (corners[other, 1] - y)) / NEAR_M
-            else:
-                continue
+        # The corner itself, and then where each of its three edges leaves the view.
+        for edge in range(edges):
+            point = corner
+            if edge > 0:
+                other = _corner(index ^ (1 << (edge - 1)), extents, origin, right, up, ahead)
+                if other[2] >= NEAR_M:
+                    continue
+                share = (corner[2] - NEAR_M) / (corner[2] - other[2])
+                point = add(corner, share, add(other, -1.0, corner))
+            u, v = point[0] / point[2], point[1] / point[2]
             x_low, x_high = min(x_low, u), max(x_high, u)
             y_low, y_high = min(y_low, v), max(y_high, v)
     return x_low, x_high, y_low, y_high
 
 
 @kernel
-def _pixels(low: float, high: float, pitch: float, size: int) -> tuple[int, int]:
+def _pixels(low: float, high: float, pitch: float, middle: float) -> tuple[int, int]:
     """The half-open range of pixels whose centres lie between two slopes."""
-    middle = (size - 1) / 2
-    first = max(0, math.ceil(low / pitch + middle))
-    return first, min(size, math.floor(high / pitch + middle) + 1)
+    first = math.ceil(max(0.0, low / pitch + middle))
+    last = math.floor(min(2.0 * middle, max(-1.0, high / pitch + middle)))
+    return int(first), int(last) + 1
+
+
+@kernel
+def _lit(outward: Vector, light: Vector) -> float:
+    return 0.7 + 0.3 * dot(outward, light) / math.sqrt(dot(outward, outward))
 
 
 @kernel
 def _brightness(kind: int, point: Vector, size: Vector, light: Vector) -> float:
     if kind == PLANE:
-        return 1.0 + 0.15 * ((math.floor(point[0] / TILE_M) + math.floor(point[1] / TILE_M)) & 1)
-    outward = normal(kind, point, size)
-    return 0.7 + 0.3 * dot(outward, light) / math.sqrt(dot(outward, outward))
+        tile = math.floor(point[0] / TILE_M) + math.floor(point[1] / TILE_M)
+        return 1.0 + 0.15 * float(int(tile) & 1)
+    return _lit(normal(kind, point, size), light)
+
+
+@kernel
+def draw_rows(
+    geoms: Geoms,
+    world: int,
+    order: np.ndarray,
+    own_count: int,
+    eye: np.ndarray,
+    axes: np.ndarray,
+    tan_half_fov: float,
+    top: int,
+    bottom: int,
+    rgb: np.ndarray,
+    depth: np.ndarray,
+    own_depth: np.ndarray,
+) -> None:
+    """Draw the rows from `top` to before `bottom` of one camera's picture."""
+    pixels = depth.shape[1]
+    pitch = 2.0 * tan_half_fov / float(pixels)
+    middle = float(pixels - 1) / 2.0
+    for row in range(top, bottom):
+        for column in range(pixels):
+            depth[row, column] = math.inf
+            own_depth[row, column] = math.inf
+            for channel in range(3):
+                rgb[row, column, channel] = np.uint8(SKY[channel])
+    for drawn in range(order.shape[0]):
+        geom = order[drawn]
+        kind = geoms.kind[geom]
+        size = vector(geoms.size[world, geom])
+        colour = vector(geoms.colour[world, geom])
+        rotation = geoms.rotation[world, geom]
+        origin = _to_local(rotation, add(vector(eye), -1.0, vector(geoms.position[world, geom])))
+        right = _to_local(rotation, (axes[0], axes[3], axes[6]))
+        up = _to_local(rotation, (axes[1], axes[4], axes[7]))
+        ahead = _to_local(rotation, (-axes[2], -axes[5], -axes[8]))
+        light = _to_local(rotation, LIGHT)
+        first_row, end_row, first_column, end_column = 0, pixels, 0, pixels
+        if kind != PLANE:
+            extents = half_extents(kind, size)
+            if kind == TRIANGLES:
+                extents = mesh_extents(geoms.meshes, geom)
+            x_low, x_high, y_low, y_high = _screen_bounds(extents, origin, right, up, ahead)
+            first_column, end_column = _pixels(x_low, x_high, pitch, middle)
+            first_row, end_row = _pixels(-y_high, -y_low, pitch, middle)
+        for row in range(max(top, first_row), min(bottom, end_row)):
+            along_row = add(ahead, (middle - float(row)) * pitch, up)
+            for column in range(first_column, end_column):
+                direction = add(along_row, (float(column) - middle) * pitch, right)
+                t, triangle, far = 0.0, 0, np.float64(depth[row, column])
+                if kind == TRIANGLES:
+                    t, triangle = intersect_mesh(geoms.meshes, geom, origin, direction, NEAR_M, far)
+                else:
+                    t = intersect(kind, origin, direction, size)
+                if not NEAR_M < t < far:
+                    continue
+                depth[row, column] = t
+                if drawn < own_count:
+                    own_depth[row, column] = t
+                level = 255.0
+                if kind == TRIANGLES:
+                    level *= _lit(triangle_normal(geoms.meshes.triangles, triangle), light)
+                else:
+                    level *= _brightness(kind, add(origin, t, direction), size, light)
+                for channel in range(3):
+                    rgb[row, column, channel] = np.uint8(min(255.0, level * colour[channel]))
 
 
 @kernel
@@ -154,46 +242,19 @@ def _render(
     images: Images,
 ) -> None:
     worlds, cameras, pixels, _ = images.depth_m.shape
-    pitch = 2 * tan_half_fov / pixels
-    middle = (pixels - 1) / 2
-    corners = np.empty((8, 3))
     for view in range(worlds * cameras):
         world, camera = divmod(view, cameras)
-        rgb = images.rgb[world, camera]
-        depth = images.depth_m[world, camera]
-        own_depth = images.own_depth_m[world, camera]
-        for row in range(pixels):
-            for column in range(pixels):
-                depth[row, column] = own_depth[row, column] = math.inf
-                rgb[row, column, 0], rgb[row, column, 1], rgb[row, column, 2] = SKY
-        eye = _vector(camera_position[world, camera])
-        axes = camera_rotation[world, camera]
-        for drawn, geom in enumerate(order):
-            kind = geoms.kind[geom]
-            size = _vector(geoms.size[world, geom])
-            colour = _vector(geoms.colour[world, geom])
-            rotation = geoms.rotation[world, geom]
-            origin = _to_local(rotation, _add(eye, -1.0, _vector(geoms.position[world, geom])))
-            right = _to_local(rotation, (axes[0], axes[3], axes[6]))
-            up = _to_local(rotation, (axes[1], axes[4], axes[7]))
-            ahead = _to_local(rotation, (-axes[2], -axes[5], -axes[8]))
-            light = _to_local(rotation, LIGHT)
-            rows = columns = (0, pixels)
-            if kind != PLANE:
-                box = _screen_bounds(half_extents(kind, size), origin, right, up, ahead, corners)
-                columns = _pixels(box[0], box[1], pitch, pixels)
-                rows = _pixels(-box[3], -box[2], pitch, pixels)
-            for row in range(*rows):
-                along_row = _add(ahead, (middle - row) * pitch, up)
-                for column in range(*columns):
-                    direction = _add(along_row, (column - middle) * pitch, right)
-                    t = intersect(kind, origin, direction, size)
-                    if not NEAR_M < t < depth[row, column]:
-                        continue
-                    depth[row, column] = t
-                    if drawn < own_count:
-                        own_depth[row, column] = t
-                    level = 255 * _brightness(kind, _add(origin, t, direction), size, light)
-                    rgb[row, column, 0] = min(255.0, level * colour[0])
-                    rgb[row, column, 1] = min(255.0, level * colour[1])
-                    rgb[row, column, 2] = min(255.0, level * colour[2])
+        draw_rows(
+            geoms,
+            world,
+            order,
+            own_count,
+            camera_position[world, camera],
+            camera_rotation[world, camera],
+            tan_half_fov,
+            0,
+            pixels,
+            images.rgb[world, camera],
+            images.depth_m[world, camera],
+            images.own_depth_m[world, camera],
+        )

@@ -1,12 +1,13 @@
 """Where a ray meets a primitive geom, in the geom's own frame.
 
 A ray is `origin + t * direction`. Each function gives the first t at which it enters the shape,
-or MISS.
+or MISS. They also compile for Warp, so they keep to the rules in `core/device.py`.
 """
 
 import math
 
 import mujoco
+import numpy as np
 
 from morph_dist.core.motion import kernel
 
@@ -16,7 +17,8 @@ CAPSULE = int(mujoco.mjtGeom.mjGEOM_CAPSULE)
 ELLIPSOID = int(mujoco.mjtGeom.mjGEOM_ELLIPSOID)
 CYLINDER = int(mujoco.mjtGeom.mjGEOM_CYLINDER)
 BOX = int(mujoco.mjtGeom.mjGEOM_BOX)
-PRIMITIVES = (PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX)
+HIDDEN, TRIANGLES = -1, -2
+DRAWN = (PLANE, SPHERE, CAPSULE, ELLIPSOID, CYLINDER, BOX, TRIANGLES)
 MISS = math.inf
 
 Vector = tuple[float, float, float]
@@ -25,6 +27,16 @@ Vector = tuple[float, float, float]
 @kernel
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@kernel
+def vector(array: np.ndarray) -> Vector:
+    return array[0], array[1], array[2]
+
+
+@kernel
+def add(a: Vector, scale: float, b: Vector) -> Vector:
+    return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
 
 @kernel
@@ -37,7 +49,7 @@ def _ball(origin: Vector, direction: Vector, radius: float) -> float:
     a = dot(direction, direction)
     b = dot(origin, direction)
     discriminant = b * b - a * (dot(origin, origin) - radius * radius)
-    if discriminant < 0:
+    if discriminant < 0.0:
         return MISS
     return (-b - math.sqrt(discriminant)) / a
 
@@ -56,8 +68,8 @@ def _rod(kind: int, origin: Vector, direction: Vector, size: Vector) -> float:
     if kind == CAPSULE:
         return _ball((origin[0], origin[1], from_end), direction, radius)
     t = -from_end / direction[2]
-    off_axis = math.hypot(origin[0] + t * direction[0], origin[1] + t * direction[1])
-    return t if off_axis <= radius else MISS
+    x, y = origin[0] + t * direction[0], origin[1] + t * direction[1]
+    return t if x * x + y * y <= radius * radius else MISS
 
 
 @kernel
@@ -74,7 +86,7 @@ def _box(origin: Vector, direction: Vector, size: Vector) -> float:
 @kernel
 def intersect(kind: int, origin: Vector, direction: Vector, size: Vector) -> float:
     if kind == PLANE:
-        return -origin[2] / direction[2] if direction[2] < 0 else MISS
+        return -origin[2] / direction[2] if direction[2] < 0.0 else MISS
     if kind == SPHERE:
         return _ball(origin, direction, size[0])
     if kind == BOX:
@@ -87,7 +99,7 @@ def intersect(kind: int, origin: Vector, direction: Vector, size: Vector) -> flo
 @kernel
 def normal(kind: int, point: Vector, size: Vector) -> Vector:
     """The outward direction at a surface point, of any length."""
-    x, y, z = point
+    x, y, z = point[0], point[1], point[2]
     if kind == SPHERE:
         return point
     if kind == CAPSULE:
@@ -95,8 +107,8 @@ def normal(kind: int, point: Vector, size: Vector) -> Vector:
     if kind == ELLIPSOID:
         return _divide(_divide(point, size), size)
     if kind == CYLINDER:
-        return (0.0, 0.0, z) if abs(z) > size[1] * (1 - 1e-6) else (x, y, 0.0)
-    x, y, z = _divide(point, size)
+        return (0.0, 0.0, z) if abs(z) > size[1] * (1.0 - 1e-6) else (x, y, 0.0)
+    x, y, z = x / size[0], y / size[1], z / size[2]
     if abs(x) >= max(abs(y), abs(z)):
         return x, 0.0, 0.0
     return (0.0, y, 0.0) if abs(y) >= abs(z) else (0.0, 0.0, z)

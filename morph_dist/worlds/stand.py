@@ -7,37 +7,30 @@ from xml.etree.ElementTree import canonicalize
 
 import mujoco
 import numpy as np
-from mujoco.batch import Batch, SimulationError
 
-from morph_dist.core.arrays import ArrayState
 from morph_dist.core.protocols import Cue, Errand, Outcome, Reading, Sight
 from morph_dist.core.spec import Split, TaskSpec
 from morph_dist.worlds import lift_rules
 from morph_dist.worlds.humanoid import Humanoid
 from morph_dist.worlds.onlooker import photograph
-from morph_dist.worlds.raycast import Geoms
+from morph_dist.worlds.simulated import SimulatedWorlds
 
 SUBSTEPS = 5
 DECISIONS = 120
-RUNAWAY = 1e6
-"""A state this large is a blow-up on its way to NaN."""
-NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
 
 def humanoid_xml() -> str:
     return resources.files(__package__).joinpath("humanoid.xml").read_text("utf-8")
 
 
-class StandWorlds(ArrayState):
+class StandWorlds(SimulatedWorlds):
     """A batch of worlds on one thread. The body named `ball` is the one to lift."""
 
-    def __init__(self, xml: str, count: int, split: Split) -> None:
-        self.model = model = mujoco.MjModel.from_xml_string(xml)
-        self.batch = Batch(model, count, nthread=1)
+    def __init__(self, xml: str, count: int, split: Split, simulator: str) -> None:
+        model = mujoco.MjModel.from_xml_string(xml)
+        super().__init__(model, count, simulator)
         self._body = Humanoid(self.batch)
-        self.count = count
         self._split = split
-        self._before_step = self.batch.state.copy()
         self._ball = model.geom("ball").id
         self._ball_qpos = model.jnt_qposadr[model.body("ball").jntadr[0]]
         self._stand_half_height_m = model.geom("stand").size[2]
@@ -46,17 +39,9 @@ class StandWorlds(ArrayState):
             for name in ("hand", "thumb", "index", "ring")
         } | {name: model.sensor(name).adr[0] for name in ("stand_ball", "stand_body")}
         self.batch.bind("actuator_force")
-        self._disabled = self.batch.expand("opt.disableflags")
-        self._geoms = Geoms(
-            model.geom_type,
-            self.batch.expand("geom_size"),
-            self.batch.geom_xpos,
-            self.batch.geom_xmat,
-            np.tile(model.geom_rgba[:, :3], (count, 1, 1)),
-        )
+        self._size_m = self.batch.expand("geom_size")
         self._rest_m = np.zeros(count)
         self._held_s = np.zeros(count)
-        self._decisions = np.zeros(count, np.int64)
         self.spec = TaskSpec(
             body=hashlib.sha256(canonicalize(xml, strip_text=True).encode()).hexdigest()[:8],
             senses=self._body.senses,
@@ -78,23 +63,10 @@ class StandWorlds(ArrayState):
         self._rest_m[ids] = self.batch.qpos[ids, self._ball_qpos + 2]
         self._held_s[ids] = -1.0
         self._decisions[ids] = 0
-        self.batch.forward(ids)
+        self.batch.start(ids)
 
     def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
-        broken = np.zeros(len(active), bool)
-        self._body.actuate(command)
-        self._before_step[:] = self.batch.state
-        stand = self.batch.mocap_pos.copy()
-        # Only the last substep's sensors are ever read.
-        for substeps, disabled in ((SUBSTEPS - 1, NO_SENSORS), (1, 0)):
-            self._disabled[:] = self.model.opt.disableflags | disabled
-            try:
-                self.batch.step(np.flatnonzero(active & ~broken), substeps)
-            except SimulationError as error:
-                broken[error.ids] = True
-        # MuJoCo answers a blow-up with a silent reset, which shows as the stand having moved.
-        broken |= (self.batch.mocap_pos != stand).any((1, 2))
-        broken |= ~(np.abs(self.batch.state) < RUNAWAY).all(1)
+        broken = self.batch.advance(active, self._body.ctrl(command), SUBSTEPS)
         truth = self.truth()
         self._decisions += active
         self._held_s[:] = lift_rules.hold_time(self._held_s, truth, self.spec.decision_s)
@@ -111,13 +83,13 @@ class StandWorlds(ArrayState):
 
     def sense(self) -> Reading:
         batch, body = self.batch, self._body
-        images = body.look(self._geoms)
+        images = batch.look(body.view)
         support = body.support()
         sight = Sight(
             rgb=images.rgb,
             depth_m=images.depth_m,
             own_depth_m=images.own_depth_m,
-            tan_half_fov=body.tan_half_fov,
+            tan_half_fov=body.view.tan_half_fov,
             eye_position=batch.cam_xpos - support,
             eye_rotation=batch.cam_xmat.reshape(batch.nsim, -1, 3, 3).copy(),
             hand_position=batch.site_xpos[:, body.hands] - support,
@@ -151,24 +123,10 @@ class StandWorlds(ArrayState):
 
     def picture(self, world: int, size: int) -> np.ndarray:
         eye, target = np.array([1.85, -1.25, 1.35]), np.array([0.3, 0.0, 0.68])
-        return photograph(self._geoms, world, eye, target, size)
-
-    def wreckage(self, world: int) -> dict[str, np.ndarray]:
-        """The `mjSTATE_INTEGRATION` vector, controls included, from which the step broke."""
-        return {"state": self._before_step[world].copy()}
-
-    def close(self) -> None:
-        """There is nothing to release."""
+        return photograph(self.batch.geoms(np.array([world])), 0, eye, target, size)
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return {
-            "physics": self.batch.state,
-            "size": self._geoms.size,
-            "colour": self._geoms.colour,
-            "rest_m": self._rest_m,
-            "held_s": self._held_s,
-            "decisions": self._decisions,
-        }
+        return super()._arrays() | {"rest_m": self._rest_m, "held_s": self._held_s}
 
     def _set_stand(self, world: int, top_m: np.ndarray) -> None:
         self.batch.mocap_pos[world, 0] = top_m - [0, 0, self._stand_half_height_m]
