@@ -2,9 +2,12 @@
 
 Every point is carried into the support frame before anything is compared. That is what discounts
 the eye's own motion: a still object keeps its place however the head turns.
+
+The kernels also compile for Warp, so they keep to the rules in `core/device.py`.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,82 +48,28 @@ def contrast(a: np.ndarray, b: np.ndarray) -> float:
     return math.sqrt((a[RED] - b[RED]) ** 2 + (a[GREEN] - b[GREEN]) ** 2)
 
 
-@kernel
-def segment(
-    rgb: np.ndarray,
-    depth_m: np.ndarray,
-    own_depth_m: np.ndarray,
-    position: np.ndarray,
-    rotation: np.ndarray,
-    tan_half_fov: float,
-    floor_m: float,
-    cue: np.ndarray,
-    points: np.ndarray,
-    labels: np.ndarray,
-    point_at: np.ndarray,
-) -> int:
-    """Fill `points`, `labels` and `point_at` from one world's eyes. Gives the number of points.
+class Cloud(NamedTuple):
+    """Room for the points of one world's frame, and for their groups."""
 
-    The body, the floor and far things give no points. Each connected surface gets its own label.
-    `cue` is a chromaticity, and whether the CUED points are those that have it or those that stand
-    out from it. They never join the others.
-    """
-    eyes, size, _ = depth_m.shape
-    pitch = 2 * tan_half_fov / size
-    middle = (size - 1) / 2
-    count = 0
-    for eye in range(eyes):
-        axes = rotation[eye]
-        for row in range(size):
-            for column in range(size):
-                depth = depth_m[eye, row, column]
-                is_body = own_depth_m[eye, row, column] - OWN_BODY_M <= depth < RANGE_M
-                point_at[eye, row, column] = UNSEEN if is_body else NOTHING
-                if is_body or not depth < RANGE_M:
-                    continue
-                right, up = (column - middle) * pitch, (middle - row) * pitch
-                rise = axes[Z, 0] * right + axes[Z, 1] * up - axes[Z, 2]
-                if position[eye, Z] + depth * rise < floor_m:
-                    continue
-                for axis in range(3):
-                    ray = axes[axis, 0] * right + axes[axis, 1] * up - axes[axis, 2]
-                    points[count, axis] = position[eye, axis] + depth * ray
-                red, green = float(rgb[eye, row, column, 0]), float(rgb[eye, row, column, 1])
-                total = red + green + rgb[eye, row, column, 2] + 1e-6
-                points[count, RED] = red / total
-                points[count, GREEN] = green / total
-                unlike = (red / total - cue[0]) ** 2 + (green / total - cue[1]) ** 2
-                points[count, CUED] = (unlike < SAME_LOOK**2) != (cue[2] > 0)
-                point_at[eye, row, column] = labels[count] = count
-                left = point_at[eye, row, column - 1] if column else NOTHING
-                above = point_at[eye, row - 1, column] if row else NOTHING
-                for other in (left, above):
-                    if other < 0 or points[count, CUED] != points[other, CUED]:
-                        continue
-                    # Rows are not sliced out here, since that costs more than all the arithmetic.
-                    square = 0.0
-                    for axis in range(3):
-                        square += (points[count, axis] - points[other, axis]) ** 2
-                    is_joined = labels[count] == labels[other]
-                    if not is_joined and square < (SURFACE_PIXELS * pitch * depth) ** 2:
-                        _join(labels, count, other)
-                count += 1
-    for point in range(count):
-        labels[point] = labels[labels[point]]
-    return count
+    points: np.ndarray
+    labels: np.ndarray
+    point_at: np.ndarray
+    """Each pixel's point, `[eye, row, column]`."""
+    groups: np.ndarray
+    parents: np.ndarray
+    spare: np.ndarray
 
-
-def points_of(
-    pictures: Sight | CloseUps, at: int, floor_m: float, cue: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """What `segment` finds in one world or close-up: points, labels and each pixel's point."""
-    depth_m = pictures.depth_m[at]
-    points, labels = np.empty((depth_m.size, POINT_COLUMNS)), np.empty(depth_m.size, np.int64)
-    point_at = np.empty(depth_m.shape, np.int64)
-    images = pictures.rgb[at], depth_m, pictures.own_depth_m[at]
-    eyes = pictures.eye_position[at], pictures.eye_rotation[at], pictures.tan_half_fov
-    count = segment(*images, *eyes, floor_m, cue, points, labels, point_at)
-    return points[:count], labels[:count], point_at
+    @staticmethod
+    def empty(frame: tuple[int, ...]) -> "Cloud":
+        pixels = math.prod(frame)
+        return Cloud(
+            np.empty((pixels, POINT_COLUMNS)),
+            np.empty(pixels, np.int64),
+            np.empty(frame, np.int64),
+            np.empty((MAX_GROUPS, COLUMNS)),
+            np.empty(MAX_GROUPS, np.int64),
+            np.empty(pixels + 2 * MAX_GROUPS, np.int64),
+        )
 
 
 @kernel
@@ -134,82 +83,178 @@ def _join(parents: np.ndarray, a: int, b: int) -> None:
 
 
 @kernel
-def summarise(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Renumber `labels` from zero and return their groups. Points of no group are labelled -1."""
-    groups = np.zeros((MAX_GROUPS, COLUMNS))
-    number_of = np.full(len(labels) + 2 * MAX_GROUPS, -1)
+def _square_gap(points: np.ndarray, a: int, b: int) -> float:
+    """Rows are not sliced out here, since that costs more than all the arithmetic."""
+    x, y = points[a, X] - points[b, X], points[a, Y] - points[b, Y]
+    return x**2 + y**2 + (points[a, Z] - points[b, Z]) ** 2
+
+
+@kernel
+def segment(
+    rgb: np.ndarray,
+    depth_m: np.ndarray,
+    own_depth_m: np.ndarray,
+    position: np.ndarray,
+    rotation: np.ndarray,
+    tan_half_fov: float,
+    floor_m: float,
+    cue: np.ndarray,
+    cloud: Cloud,
+) -> int:
+    """Fill the cloud's points, labels and `point_at` from one world's eyes. Gives their number.
+
+    The body, the floor and far things give no points. Each connected surface gets its own label.
+    `cue` is a chromaticity, and whether the CUED points are those that have it or those that stand
+    out from it. They never join the others.
+    """
+    points, labels, point_at = cloud.points, cloud.labels, cloud.point_at
+    size = depth_m.shape[1]
+    pitch = 2.0 * tan_half_fov / float(size)
+    middle = float(size - 1) / 2.0
     count = 0
-    for point, label in enumerate(labels):
+    for eye in range(depth_m.shape[0]):
+        axes = rotation[eye]
+        for row in range(size):
+            for column in range(size):
+                depth = depth_m[eye, row, column]
+                is_body = own_depth_m[eye, row, column] - OWN_BODY_M <= depth < RANGE_M
+                point_at[eye, row, column] = UNSEEN if is_body else NOTHING
+                if is_body or not depth < RANGE_M:
+                    continue
+                right, up = (float(column) - middle) * pitch, (middle - float(row)) * pitch
+                rise = axes[Z, 0] * right + axes[Z, 1] * up - axes[Z, 2]
+                if position[eye, Z] + depth * rise < floor_m:
+                    continue
+                for axis in range(3):
+                    ray = axes[axis, 0] * right + axes[axis, 1] * up - axes[axis, 2]
+                    points[count, axis] = position[eye, axis] + depth * ray
+                red, green = float(rgb[eye, row, column, 0]), float(rgb[eye, row, column, 1])
+                total = red + green + float(rgb[eye, row, column, 2]) + 1e-6
+                points[count, RED] = red / total
+                points[count, GREEN] = green / total
+                unlike = (red / total - cue[0]) ** 2 + (green / total - cue[1]) ** 2
+                is_cued = (unlike < SAME_LOOK**2) != (cue[2] > 0.0)
+                points[count, CUED] = 1.0 if is_cued else 0.0
+                point_at[eye, row, column] = count
+                labels[count] = count
+                # The pixel to the left, and then the one above.
+                for above in range(2):
+                    if row < above or column < 1 - above:
+                        continue
+                    other = point_at[eye, row - above, column - 1 + above]
+                    if other < 0:
+                        continue
+                    if points[count, CUED] != points[other, CUED] or labels[count] == labels[other]:
+                        continue
+                    if _square_gap(points, count, other) < (SURFACE_PIXELS * pitch * depth) ** 2:
+                        _join(labels, count, other)
+                count += 1
+    for point in range(count):
+        labels[point] = labels[labels[point]]
+    return count
+
+
+def points_of(
+    pictures: Sight | CloseUps, at: int, floor_m: float, cue: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What `segment` finds in one world or close-up: points, labels and each pixel's point."""
+    images = pictures.rgb[at], pictures.depth_m[at], pictures.own_depth_m[at]
+    eyes = pictures.eye_position[at], pictures.eye_rotation[at], pictures.tan_half_fov
+    cloud = Cloud.empty(images[1].shape)
+    count = segment(*images, *eyes, floor_m, cue, cloud)
+    return cloud.points[:count], cloud.labels[:count], cloud.point_at
+
+
+@kernel
+def summarise(cloud: Cloud, count: int) -> int:
+    """Renumber the labels from zero, and fill and count the groups. Stray points get -1."""
+    points, labels, groups, number_of = cloud.points, cloud.labels, cloud.groups, cloud.spare
+    for label in range(count + 2 * MAX_GROUPS):
+        number_of[label] = -1
+    found = 0
+    for point in range(count):
+        label = labels[point]
         if label < 0:
             continue
-        if number_of[label] < 0 and count < MAX_GROUPS:
-            number_of[label] = count
-            count += 1
-        labels[point] = group = number_of[label]
+        if number_of[label] < 0 and found < MAX_GROUPS:
+            number_of[label] = found
+            for column in range(COLUMNS):
+                groups[found, column] = 0.0
+            found += 1
+        group = number_of[label]
+        labels[point] = group
         if group < 0:
             continue
         for column in range(POINT_COLUMNS):
             groups[group, column] += points[point, column]
         for axis in range(3):
             groups[group, EXTENT] += points[point, axis] ** 2
-        groups[group, PIXELS] += 1
-    for group in range(count):
+        groups[group, PIXELS] += 1.0
+    for group in range(found):
         for column in range(PIXELS):
             groups[group, column] /= groups[group, PIXELS]
         centre = groups[group, X] ** 2 + groups[group, Y] ** 2 + groups[group, Z] ** 2
         groups[group, EXTENT] = math.sqrt(max(0.0, groups[group, EXTENT] - centre))
-    return groups[:count]
+    return found
 
 
 @kernel
-def merge_fragments(points: np.ndarray, labels: np.ndarray) -> None:
-    """Relabel as one the groups that touch, or that are alike and near."""
-    groups = summarise(points, labels)
-    parents = np.arange(len(groups))
-    for a in range(len(groups)):
-        for b in range(a):
-            reach = groups[a, EXTENT] + groups[b, EXTENT] + FRAGMENT_GAP_M
-            gap = distance(groups[a], groups[b])
-            if groups[a, CUED] != groups[b, CUED] or gap > 2 * reach:
+def _touch(cloud: Cloud, count: int, a: int, b: int) -> bool:
+    points, labels, others = cloud.points, cloud.labels, cloud.spare
+    low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
+    found = 0
+    for point in range(count):
+        if labels[point] == b:
+            others[found] = point
+            found += 1
+            x, y, z = points[point, X], points[point, Y], points[point, Z]
+            low = (min(low[X], x), min(low[Y], y), min(low[Z], z))
+            high = (max(high[X], x), max(high[Y], y), max(high[Z], z))
+    for point in range(count):
+        if labels[point] != a:
+            continue
+        near_axes = 0
+        for axis in range(3):
+            place = points[point, axis]
+            near_axes += int(low[axis] - FRAGMENT_GAP_M < place < high[axis] + FRAGMENT_GAP_M)
+        if near_axes < 3:
+            continue
+        for index in range(found):
+            gap = math.sqrt(_square_gap(points, point, others[index]))
+            if gap >= FRAGMENT_GAP_M:
                 continue
-            if (groups[a, CUED] and gap < reach) or _touch(points, labels, a, b):
-                _join(parents, a, b)
-    for group in range(len(groups)):
-        parents[group] = parents[parents[group]]
-    for point, label in enumerate(labels):
-        if label >= 0:
-            labels[point] = parents[label]
-
-
-@kernel
-def _touch(points: np.ndarray, labels: np.ndarray, a: int, b: int) -> bool:
-    others = np.flatnonzero(labels == b)
-    low, high = np.full(3, math.inf), np.full(3, -math.inf)
-    for other in others:
-        for axis in range(3):
-            low[axis] = min(low[axis], points[other, axis] - FRAGMENT_GAP_M)
-            high[axis] = max(high[axis], points[other, axis] + FRAGMENT_GAP_M)
-    for point, label in enumerate(labels):
-        if label != a:
-            continue
-        is_near = True
-        for axis in range(3):
-            is_near &= low[axis] < points[point, axis] < high[axis]
-        if not is_near:
-            continue
-        for other in others:
-            gap = distance(points[point], points[other])
-            is_alike = contrast(points[point], points[other]) < SAME_LOOK
-            if gap < (FRAGMENT_GAP_M if is_alike else TOUCH_M):
+            if gap < TOUCH_M or contrast(points[point], points[others[index]]) < SAME_LOOK:
                 return True
     return False
 
 
 @kernel
+def merge_fragments(cloud: Cloud, count: int) -> None:
+    """Relabel as one the groups that touch, or that are alike and near."""
+    labels, groups, parents = cloud.labels, cloud.groups, cloud.parents
+    found = summarise(cloud, count)
+    for a in range(found):
+        parents[a] = a
+        for b in range(a):
+            reach = groups[a, EXTENT] + groups[b, EXTENT] + FRAGMENT_GAP_M
+            gap = distance(groups[a], groups[b])
+            if groups[a, CUED] != groups[b, CUED] or gap > 2.0 * reach:
+                continue
+            if (groups[a, CUED] > 0.0 and gap < reach) or _touch(cloud, count, a, b):
+                _join(parents, a, b)
+    for group in range(found):
+        parents[group] = parents[parents[group]]
+    for point in range(count):
+        if labels[point] >= 0:
+            labels[point] = parents[labels[point]]
+
+
+@kernel
 def split_between(
-    points: np.ndarray, labels: np.ndarray, group: int, spare: int, a: np.ndarray, b: np.ndarray
+    cloud: Cloud, count: int, group: int, spare: int, a: np.ndarray, b: np.ndarray
 ) -> None:
     """Give the label `spare` to the points of `group` that are nearer to `b` than to `a`."""
-    for point, label in enumerate(labels):
-        if label == group and distance(points[point], b) < distance(points[point], a):
+    points, labels = cloud.points, cloud.labels
+    for point in range(count):
+        if labels[point] == group and distance(points[point], b) < distance(points[point], a):
             labels[point] = spare

@@ -16,7 +16,7 @@ from morph_dist.perception.tracking import (
     NUMBER,
     TRACK_COLUMNS,
     UNCERTAIN,
-    track_worlds,
+    track_on_host,
 )
 
 _TARGET_UNITS = (
@@ -76,6 +76,7 @@ class Perceiver:
         """For the last frame, the slot that each pixel belongs to, `[world, eye, row, column]`."""
         self._births = np.zeros(worlds, np.int64)
         self._cue = np.zeros((worlds, 3))
+        self._on_device: Callable[..., np.ndarray] | None = None
 
     def observe(self, reading: Reading, fresh: np.ndarray) -> np.ndarray:
         """Every sense of `with_perception`, `[world, channel]`."""
@@ -93,22 +94,9 @@ class Perceiver:
             self.targets[fresh] = NO_TARGET
             self._births[fresh] = 0
             self._cue[fresh] = [_cue(sight, world) for world in np.flatnonzero(fresh).tolist()]
-        self.owners = np.empty(sight.depth_m.shape, np.int8)
-        track_worlds(
-            sight.rgb,
-            sight.depth_m,
-            sight.own_depth_m,
-            sight.eye_position,
-            sight.eye_rotation,
-            sight.tan_half_fov,
-            sight.floor_m,
-            self._cue,
-            self._decision_s,
-            self.tracks,
-            self._births,
-            self.targets,
-            self.owners,
-        )
+        track = self._tracker(sight)
+        memory = self.tracks, self._births, self.targets
+        self.owners = track(sight, self._cue, self._decision_s, *memory)
         self._pick_targets(self._mismatch(sight, fresh))
         return self._features(sight)
 
@@ -116,6 +104,15 @@ class Perceiver:
         """All that it remembers, in place."""
         arrays = {"tracks": self.tracks, "targets": self.targets}
         return arrays | {"births": self._births, "cue": self._cue}
+
+    def _tracker(self, sight: Sight) -> Callable[..., np.ndarray]:
+        """Pictures are tracked where they were drawn."""
+        if isinstance(sight.depth_m, np.ndarray):
+            return track_on_host
+        from morph_dist.perception.device_tracking import DeviceTracker
+
+        self._on_device = self._on_device or DeviceTracker(sight.depth_m.shape).track
+        return self._on_device
 
     def _mismatch(self, sight: Sight, fresh: np.ndarray) -> np.ndarray:
         if isinstance(sight.wanted, Cue):

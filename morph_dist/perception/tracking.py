@@ -1,10 +1,15 @@
-"""Groups to tracks that last through occlusion."""
+"""Groups to tracks that last through occlusion.
+
+The kernels also compile for Warp, so they keep to the rules in `core/device.py`.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from morph_dist.core.motion import kernel
+from morph_dist.core.protocols import Sight
 from morph_dist.perception.grouping import (
     COLUMNS,
     CUED,
@@ -12,8 +17,8 @@ from morph_dist.perception.grouping import (
     FRAGMENT_GAP_M,
     MAX_GROUPS,
     PIXELS,
-    POINT_COLUMNS,
     UNTRACKED,
+    Cloud,
     contrast,
     distance,
     merge_fragments,
@@ -41,13 +46,49 @@ COLOUR_M = 0.15
 """What a unit of chromaticity costs. An object's mean colour changes as it shows other sides."""
 FORGET_S = 1.5
 SEPARATE_M_PER_S = 0.15
-ESTABLISHED = 3
+ESTABLISHED = 3.0
 VELOCITY_GAIN = 0.4
 _UNCLAIMED = UNTRACKED - 1
 
 
+class Pairing(NamedTuple):
+    """Room for matching one world's tracks to its groups."""
+
+    expected: np.ndarray
+    """The tracks, placed where each is now expected."""
+    costs: np.ndarray
+    """`[slot, group]` in metres. Infinite where the pair cannot be one object."""
+    slots: np.ndarray
+    """Of the groups."""
+
+    @staticmethod
+    def empty() -> "Pairing":
+        expected, costs = np.empty((MAX_TRACKS, TRACK_COLUMNS)), np.empty((MAX_TRACKS, MAX_GROUPS))
+        return Pairing(expected, costs, np.empty(MAX_GROUPS, np.int64))
+
+
+def track_on_host(
+    sight: Sight,
+    cues: np.ndarray,
+    duration_s: float,
+    tracks: np.ndarray,
+    births: np.ndarray,
+    targets: np.ndarray,
+) -> np.ndarray:
+    """Advance `tracks` `[world, slot, column]` by one frame, never evicting the `targets`.
+
+    Gives each pixel's slot, `[world, eye, row, column]`.
+    """
+    owners = np.empty(sight.depth_m.shape, np.int8)
+    images = sight.rgb, sight.depth_m, sight.own_depth_m
+    eyes = sight.eye_position, sight.eye_rotation, sight.tan_half_fov, sight.floor_m
+    room = Cloud.empty(owners.shape[1:]), Pairing.empty()
+    _track_worlds(*images, *eyes, cues, duration_s, tracks, births, targets, owners, *room)
+    return owners
+
+
 @kernel
-def track_worlds(
+def _track_worlds(
     rgb: np.ndarray,
     depth_m: np.ndarray,
     own_depth_m: np.ndarray,
@@ -61,14 +102,9 @@ def track_worlds(
     births: np.ndarray,
     targets: np.ndarray,
     owners: np.ndarray,
+    cloud: Cloud,
+    pairing: Pairing,
 ) -> None:
-    """Advance `tracks` `[world, slot, column]` by one frame, never evicting the `targets`.
-
-    `owners` gets each pixel's slot, `[world, eye, row, column]`.
-    """
-    point_at = np.empty(depth_m[0].shape, np.int64)
-    all_points = np.empty((depth_m[0].size, POINT_COLUMNS))
-    all_labels = np.empty(depth_m[0].size, np.int64)
     for world in range(len(tracks)):
         count = segment(
             rgb[world],
@@ -79,164 +115,189 @@ def track_worlds(
             tan_half_fov,
             floor_m,
             cues[world],
-            all_points,
-            all_labels,
-            point_at,
+            cloud,
         )
-        points, labels = all_points[:count], all_labels[:count]
-        merge_fragments(points, labels)
-        expected = _advance(tracks[world], duration_s, targets[world])
-        _split_by_motion(points, labels, tracks[world], expected)
-        groups = summarise(points, labels)
-        costs = _costs(tracks[world], expected, groups)
-        slots = _match(tracks[world], groups, costs)
-        births[world] = _admit(tracks[world], groups, slots, births[world], targets[world])
-        _paint(owners[world].ravel(), point_at.ravel(), labels, slots)
+        births[world] = follow(
+            cloud, count, pairing, duration_s, tracks[world], births[world], targets[world], owners[world]
+        )
+
+
+@kernel
+def follow(
+    cloud: Cloud,
+    count: int,
+    pairing: Pairing,
+    duration_s: float,
+    tracks: np.ndarray,
+    births: int,
+    target: int,
+    owners: np.ndarray,
+) -> int:
+    """Advance one world's tracks by the `count` points of a frame. Gives the births so far."""
+    merge_fragments(cloud, count)
+    _advance(tracks, pairing.expected, duration_s, target)
+    _split_by_motion(cloud, count, tracks, pairing)
+    found = summarise(cloud, count)
+    _price(tracks, cloud.groups, found, pairing)
+    _match(tracks, cloud.groups, found, pairing)
+    births = _admit(tracks, cloud.groups, found, pairing.slots, births, target)
+    _paint(owners, cloud.point_at, cloud.labels, pairing.slots)
+    return births
 
 
 @kernel
 def _paint(owners: np.ndarray, point_at: np.ndarray, labels: np.ndarray, slots: np.ndarray) -> None:
-    for pixel in range(len(owners)):
-        point = point_at[pixel]
-        if point < 0:
-            owners[pixel] = point
-        else:
-            owners[pixel] = slots[labels[point]] if labels[point] >= 0 else UNTRACKED
+    for eye in range(owners.shape[0]):
+        for row in range(owners.shape[1]):
+            for column in range(owners.shape[2]):
+                owner = point_at[eye, row, column]
+                if owner >= 0:
+                    label = labels[owner]
+                    owner = slots[label] if label >= 0 else UNTRACKED
+                owners[eye, row, column] = np.int8(owner)
 
 
 @kernel
-def _advance(tracks: np.ndarray, duration_s: float, target: int) -> np.ndarray:
-    """Age the tracks, and return copies placed where each is now expected."""
-    expected = tracks.copy()
-    for slot in range(len(tracks)):
+def _advance(tracks: np.ndarray, expected: np.ndarray, duration_s: float, target: int) -> None:
+    """Age the tracks, and fill `expected`."""
+    for slot in range(tracks.shape[0]):
+        for column in range(TRACK_COLUMNS):
+            expected[slot, column] = tracks[slot, column]
         tracks[slot, HIDDEN_S] += duration_s
-        tracks[slot, UNCERTAIN] = 0
+        tracks[slot, UNCERTAIN] = 0.0
         if tracks[slot, HIDDEN_S] > FORGET_S and slot != target:
-            tracks[slot, NUMBER] = 0
+            tracks[slot, NUMBER] = 0.0
         coast_s = min(tracks[slot, HIDDEN_S], COAST_S)
         for axis in range(3):
             expected[slot, axis] += coast_s * tracks[slot, VELOCITY + axis]
-    return expected
 
 
 @kernel
-def _inside(track: np.ndarray, groups: np.ndarray, costs: np.ndarray, group: int) -> bool:
+def _inside(
+    expected: np.ndarray, costs: np.ndarray, slot: int, groups: np.ndarray, found: int, group: int
+) -> bool:
     """Whether the track is expected within that group, and suits no other better."""
-    near = distance(track, groups[group]) < groups[group, EXTENT] + FRAGMENT_GAP_M
-    return track[NUMBER] > 0 and near and costs[group] == costs.min() < math.inf
+    if expected[slot, NUMBER] <= 0.0 or costs[slot, group] == math.inf:
+        return False
+    for other in range(found):
+        if costs[slot, other] < costs[slot, group]:
+            return False
+    return distance(expected[slot], groups[group]) < groups[group, EXTENT] + FRAGMENT_GAP_M
 
 
 @kernel
-def _split_by_motion(
-    points: np.ndarray, labels: np.ndarray, tracks: np.ndarray, expected: np.ndarray
-) -> None:
+def _split_by_motion(cloud: Cloud, count: int, tracks: np.ndarray, pairing: Pairing) -> None:
     """Settle each group that holds two tracks.
 
     If they came in with different motions they are two objects that touch, and the pixels are
     shared out. Otherwise nothing tells them apart, and the older track stands for both,
     unless it was a mere fragment.
     """
-    groups = summarise(points, labels)
-    costs = _costs(tracks, expected, groups)
-    for group in range(len(groups)):
-        for old in range(len(tracks)):
-            if not _inside(expected[old], groups, costs[old], group):
+    groups, expected, costs = cloud.groups, pairing.expected, pairing.costs
+    found = summarise(cloud, count)
+    _price(tracks, groups, found, pairing)
+    for group in range(found):
+        for old in range(tracks.shape[0]):
+            if not _inside(expected, costs, old, groups, found, group):
                 continue
-            for young in range(len(tracks)):
-                is_younger = tracks[young, NUMBER] > tracks[old, NUMBER] > 0
-                if not (is_younger and _inside(expected[young], groups, costs[young], group)):
+            for young in range(tracks.shape[0]):
+                is_younger = tracks[young, NUMBER] > tracks[old, NUMBER] > 0.0
+                if not (is_younger and _inside(expected, costs, young, groups, found, group)):
                     continue
-                relative_speed = distance(tracks[old, VELOCITY:], tracks[young, VELOCITY:])
+                relative_speed = distance(tracks[old][VELOCITY:], tracks[young][VELOCITY:])
                 if tracks[young, SIGHTINGS] >= ESTABLISHED and relative_speed > SEPARATE_M_PER_S:
                     spare = MAX_GROUPS + young
-                    split_between(points, labels, group, spare, expected[old], expected[young])
-                elif tracks[young, PIXELS] > 2 * tracks[old, PIXELS]:
-                    tracks[old, NUMBER] = 0
+                    split_between(cloud, count, group, spare, expected[old], expected[young])
+                elif tracks[young, PIXELS] > 2.0 * tracks[old, PIXELS]:
+                    tracks[old, NUMBER] = 0.0
                 else:
-                    tracks[young, NUMBER] = 0
+                    tracks[young, NUMBER] = 0.0
 
 
 @kernel
-def _costs(tracks: np.ndarray, expected: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """`[slot, group]` in metres. Infinite where the pair cannot be one object."""
-    costs = np.full((len(tracks), len(groups)), math.inf)
-    for slot, track in enumerate(tracks):
-        for index, group in enumerate(groups):
-            miss_m = distance(expected[slot], group)
+def _price(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing) -> None:
+    costs = pairing.costs
+    for slot in range(tracks.shape[0]):
+        track, expected = tracks[slot], pairing.expected[slot]
+        for index in range(found):
+            costs[slot, index] = math.inf
+            if track[NUMBER] <= 0.0 or track[CUED] != groups[index, CUED]:
+                continue
+            group = groups[index]
+            miss_m = distance(expected, group)
             extent_m = max(track[EXTENT], group[EXTENT])
-            gate_m = GATE_M + 2 * extent_m + GATE_GROWTH_M_PER_S * track[HIDDEN_S]
-            if track[NUMBER] > 0 and miss_m < gate_m and track[CUED] == group[CUED]:
+            if miss_m < GATE_M + 2.0 * extent_m + GATE_GROWTH_M_PER_S * track[HIDDEN_S]:
                 doubt_m = DOUBT_M_PER_S * min(track[HIDDEN_S], COAST_S)
                 costs[slot, index] = miss_m + doubt_m + COLOUR_M * contrast(track, group)
-    return costs
 
 
 @kernel
-def _match(tracks: np.ndarray, groups: np.ndarray, costs: np.ndarray) -> np.ndarray:
-    """Update the tracks whose correspondence agrees both ways in time. Gives each group's slot.
+def _match(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing) -> None:
+    """Update the tracks whose correspondence agrees both ways in time. Fills each group's slot.
 
     Forward, a track picks the group it became. Backward, a group picks the track it came from. A
     track whose pick has a rival in either direction is marked uncertain, and with a backward rival
     it stays as it was. One whose pick clearly came from another track is hidden.
     """
-    slots = np.full(len(groups), _UNCLAIMED)
-    for slot, track in enumerate(tracks):
+    costs, slots = pairing.costs, pairing.slots
+    for group in range(found):
+        slots[group] = _UNCLAIMED
+    for slot in range(tracks.shape[0]):
         pick, cost = -1, math.inf
-        for group in range(len(groups)):
+        for group in range(found):
             if costs[slot, group] < cost:
                 pick, cost = group, costs[slot, group]
         if pick < 0:
             continue
-        forward = backward = math.inf
-        for group in range(len(groups)):
+        forward, backward = math.inf, math.inf
+        for group in range(found):
             if group != pick:
                 forward = min(forward, costs[slot, group])
-        for other in range(len(tracks)):
+        for other in range(tracks.shape[0]):
             if other != slot:
                 backward = min(backward, costs[other, pick])
         if backward < cost - RIVAL_M:
             continue
         slots[pick] = slot
-        if backward < cost + RIVAL_M:
-            track[UNCERTAIN] = 1
-            continue
-        if forward < cost + RIVAL_M:
-            track[UNCERTAIN] = 1
-        _observe(track, groups[pick])
-    return slots
+        if min(forward, backward) < cost + RIVAL_M:
+            tracks[slot, UNCERTAIN] = 1.0
+        if backward >= cost + RIVAL_M:
+            _observe(tracks[slot], groups[pick])
 
 
 @kernel
 def _observe(track: np.ndarray, group: np.ndarray) -> None:
-    gain = max(VELOCITY_GAIN, 1 / track[SIGHTINGS])
+    gain = max(VELOCITY_GAIN, 1.0 / track[SIGHTINGS])
     for axis in range(3):
         measured = (group[axis] - track[axis]) / track[HIDDEN_S]
         track[VELOCITY + axis] += gain * (measured - track[VELOCITY + axis])
     for column in range(COLUMNS):
         track[column] = group[column]
-    track[HIDDEN_S] = 0
-    track[SIGHTINGS] += 1
+    track[HIDDEN_S] = 0.0
+    track[SIGHTINGS] += 1.0
 
 
 @kernel
 def _admit(
-    tracks: np.ndarray, groups: np.ndarray, slots: np.ndarray, births: int, target: int
+    tracks: np.ndarray, groups: np.ndarray, found: int, slots: np.ndarray, births: int, target: int
 ) -> int:
     """Start a track for each unclaimed group, in an empty slot or the longest hidden one."""
-    for index, group in enumerate(groups):
-        if slots[index] != _UNCLAIMED:
+    for group in range(found):
+        if slots[group] != _UNCLAIMED:
             continue
         chosen, longest_s = -1, 0.0
-        for slot, track in enumerate(tracks):
-            hidden_s = track[HIDDEN_S] if track[NUMBER] > 0 else math.inf
+        for slot in range(tracks.shape[0]):
+            hidden_s = tracks[slot, HIDDEN_S] if tracks[slot, NUMBER] > 0.0 else math.inf
             if slot != target and hidden_s > longest_s:
                 chosen, longest_s = slot, hidden_s
-        slots[index] = UNTRACKED if chosen < 0 else chosen
+        slots[group] = UNTRACKED if chosen < 0 else chosen
         if chosen < 0:
             continue
         births += 1
         for column in range(TRACK_COLUMNS):
-            tracks[chosen, column] = group[column] if column < COLUMNS else 0.0
-        tracks[chosen, NUMBER] = births
-        tracks[chosen, SIGHTINGS] = 1
+            tracks[chosen, column] = 0.0
+        for column in range(COLUMNS):
+            tracks[chosen, column] = groups[group, column]
+        tracks[chosen, NUMBER] = float(births)
+        tracks[chosen, SIGHTINGS] = 1.0
     return births

@@ -83,11 +83,12 @@ def showing(ball: Ball, random: np.random.Generator, sides: int = SIDES) -> Clos
     parts = np.arange(1 + SPOTS)
     fields = (ball.radius_m[:, None], centre + ball.place_m, np.eye(3).ravel(), ball.colour)
     widths = (3, 3, 9, 3)
-    spread = (
+    size, position, rotation, colour = (
         np.broadcast_to(field, (sides, len(parts), width))
         for field, width in zip(fields, widths, strict=True)
     )
-    return close_ups(Geoms(np.full(len(parts), SPHERE), *spread), parts[:0], parts, eyes, centre)
+    geoms = Geoms(np.full(len(parts), SPHERE), size, position, rotation, colour)
+    return close_ups(geoms, parts[:0], parts, eyes, centre)
 
 
 def _paints(line: int, split: Split) -> np.ndarray:

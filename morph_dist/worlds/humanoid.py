@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from morph_dist.core.protocols import CloseUps
-from morph_dist.core.spec import Sense
+from morph_dist.worlds.channels import TOUCH_UNIT, inertial_channels, sense, spread
 from morph_dist.worlds.raycast import Geoms, look_at, render
 from morph_dist.worlds.simulation import Simulation, View
 
@@ -40,26 +40,28 @@ class Humanoid:
         )
 
         sensors = [model.sensor(index) for index in range(model.nsensor)]
-        self._touch = [sensor.adr[0] for sensor in sensors if sensor.name.startswith("touch_")]
+        pads = [sensor for sensor in sensors if sensor.name.startswith("touch_")]
+        self._touch = [pad.adr[0] for pad in pads]
         first_inertial = model.sensor("gyro").adr[0]
         self._inertial = slice(first_inertial, first_inertial + 6)
-        low, high = model.actuator_ctrlrange.T
-        self._middle = (low + high) / 2
-        self._half_range = (high - low) / 2
         for name in ("sensordata", "site_xpos", "site_xmat"):
             batch.bind(name)
 
+        names = [model.joint(hinge).name for hinge in hinges]
+        inertial = inertial_channels("pelvis") + spread("pelvis.acceleration", "xyz", "m/s^2")
+        kinematics = []
+        for site in ("pelvis", "r_grasp", "l_grasp"):
+            kinematics += spread(f"{site}.from_feet", "xyz", "m")
+        for site in ("r_grasp", "l_grasp"):
+            kinematics += spread(f"{site}.axis", "xyz", "1")
         latency_s = model.opt.timestep
         self.senses = (
-            Sense("joints", len(hinges)),
-            Sense("joint_speeds", len(hinges)),
-            Sense("inertial", 11, latency_s=latency_s),
-            Sense("kinematics", 15, latency_s=latency_s),
-            Sense("touch", len(self._touch), touch=True, latency_s=latency_s),
+            sense("joints", [(name, "rad") for name in names]),
+            sense("joint_speeds", [(name, "rad/s") for name in names]),
+            sense("inertial", inertial, latency_s=latency_s),
+            sense("kinematics", kinematics, latency_s=latency_s),
+            sense("touch", [(pad.name, TOUCH_UNIT) for pad in pads], touch=True, latency_s=latency_s),
         )
-
-    def ctrl(self, command: np.ndarray) -> np.ndarray:
-        return self._middle + self._half_range * command
 
     def support(self) -> np.ndarray:
         """The origin of the support frame, `[world, 1, 3]`: between the soles, at the lower one."""

@@ -63,10 +63,10 @@ class Simulation(Batch):
     def start(self, ids: np.ndarray) -> None:
         self.forward(ids)
 
-    def advance(self, active: np.ndarray, ctrl: np.ndarray, substeps: int) -> np.ndarray:
-        """Step the `active` worlds. Gives those that blew up."""
+    def advance(self, active: np.ndarray, command: np.ndarray, substeps: int) -> np.ndarray:
+        """Step the `active` worlds under commands in [-1, 1]. Gives those that blew up."""
         broken = np.zeros(self.nsim, bool)
-        self.ctrl = ctrl
+        self.ctrl = self._ctrl(command)
         self._before_step[:] = self.state
         self.warning[:] = 0
         # Only the last substep's sensors are ever read, unless they keep a history.
@@ -112,3 +112,7 @@ class Simulation(Batch):
         self.state[:], self.colour[:] = saved["physics"], saved["colour"]
         for name, field in saved["model"].items():
             self.expand(name)[:] = field
+
+    def _ctrl(self, command: np.ndarray) -> np.ndarray:
+        low, high = self.model.actuator_ctrlrange.T
+        return (low + high) / 2 + (high - low) / 2 * command

@@ -11,6 +11,7 @@ import numpy as np
 from morph_dist.core.protocols import Cue, Errand, Outcome, Reading, Sight
 from morph_dist.core.spec import Split, TaskSpec
 from morph_dist.worlds import lift_rules
+from morph_dist.worlds.channels import actuators_of
 from morph_dist.worlds.humanoid import Humanoid
 from morph_dist.worlds.onlooker import photograph
 from morph_dist.worlds.simulated import SimulatedWorlds
@@ -54,6 +55,7 @@ class StandWorlds(SimulatedWorlds):
             rate_limit=0.6,
             has_eyes=True,
             has_success=True,
+            actuators=actuators_of(model),
         )
 
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
@@ -66,7 +68,7 @@ class StandWorlds(SimulatedWorlds):
         self.batch.start(ids)
 
     def step(self, active: np.ndarray, command: np.ndarray) -> Outcome:
-        broken = self.batch.advance(active, self._body.ctrl(command), SUBSTEPS)
+        broken = self.batch.advance(active, command, SUBSTEPS)
         truth = self.truth()
         self._decisions += active
         self._held_s[:] = lift_rules.hold_time(self._held_s, truth, self.spec.decision_s)

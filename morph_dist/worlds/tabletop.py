@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from morph_dist.core.arrays import ArrayState
-from morph_dist.core.motion import FIXATION_M, steer
+from morph_dist.core.motion import DISTANCE_M, ELEVATION_RAD, FIXATION_M, steer
 from morph_dist.core.protocols import Cue, Outcome, Reading, Sight
-from morph_dist.core.spec import SPLITS, Sense, Split, TaskSpec, UtilityChannel
+from morph_dist.core.spec import SPLITS, Actuator, Split, TaskSpec, UtilityChannel
+from morph_dist.worlds.channels import sense, spread
 from morph_dist.worlds.onlooker import photograph
 from morph_dist.worlds.raycast import Geoms, look_at, render
 from morph_dist.worlds.shapes import PLANE
+from morph_dist.worlds.simulated import check_simulator
 from morph_dist.worlds.tabletop_objects import LOOKS, PART_KINDS, Guest, kind_of, parts_of, seat
 
 EYE_PIXELS = 96
@@ -32,11 +34,11 @@ _UNDER_TABLE_M = -1.0
 
 
 class TabletopWorlds(ArrayState):
-    """Nothing here has mass, so it needs no physics."""
+    """Nothing here has mass, so it needs no physics, and is the same under either simulator."""
 
     spec = TaskSpec(
         body="7ab1e001",
-        senses=(Sense("eye", 4),),
+        senses=(sense("eye", [*spread("backward", "xyz", "1"), ("distance", "m")]),),
         action_size=3,
         decision_s=0.5,
         max_decisions=VISITS * _PERIOD,
@@ -45,9 +47,15 @@ class TabletopWorlds(ArrayState):
         has_eyes=True,
         has_free_eye=True,
         has_success=True,
+        actuators=(
+            Actuator("turn", -math.pi, math.pi, "rad"),
+            Actuator("elevation", *ELEVATION_RAD, "rad"),
+            Actuator("distance", *DISTANCE_M, "m"),
+        ),
     )
 
-    def __init__(self, count: int, split: Split) -> None:
+    def __init__(self, count: int, split: Split, simulator: str = "mujoco") -> None:
+        check_simulator(simulator)
         self.count = count
         self._first_number = CATALOGUE * SPLITS.index(split)
         self.eyes = np.tile(np.eye(4), (count, 1, 1))

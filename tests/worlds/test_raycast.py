@@ -41,7 +41,8 @@ def random_scene(random, sides=9):
     <hfield name="hills" nrow="5" ncol="7" size="4 3 .2 .1" elevation="{words(random.random(35))}"/>
     """
     geoms = [
-        '<geom type="plane" size="0 0 1" pos="0 0 -2"/><geom type="hfield" hfield="hills" pos="0 0 -1.6"/>'
+        '<geom type="plane" size="0 0 1" pos="0 0 -2"/>',
+'<geom type="hfield" hfield="hills" pos="0 0 -1.6"/>'
     ]
     shapes = [f'type="{kind}"' for kind in PRIMITIVES]
     shapes += [f'type="mesh" mesh="{name}"' for name in ("ring", "rock", "wedge")]

@@ -1,0 +1,1 @@
+"""A robot of the user's own, from its MJCF and a few functions."""
