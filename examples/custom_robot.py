@@ -45,6 +45,6 @@ def make():
 
 if __name__ == "__main__":
     minutes = float(sys.argv[1]) if len(sys.argv) > 1 else 2
-    morph_dist.train(make, "runs/arm", minutes=minutes, serial=True)
+    morph_dist.train(f"{__file__}:make", "runs/arm", minutes=minutes, serial=True)
     print(morph_dist.evaluate("runs/arm"))
     morph_dist.replay("runs/arm", video="runs/arm.mp4")

@@ -34,7 +34,9 @@ class DeviceArray:
         first, *rest = index if isinstance(index, tuple) else (index,)
         worlds = np.arange(len(self))[first]
         rows = download(self.array.reshape((len(self), -1)), np.atleast_1d(worlds))
-        return rows.reshape(*worlds.shape, *self.shape[1:])[(slice(None),) * worlds.ndim + tuple(rest)]
+        return rows.reshape(*worlds.shape, *self.shape[1:])[
+            (slice(None),) * worlds.ndim + tuple(rest)
+        ]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self[:].astype(dtype or wp.dtype_to_numpy(self.array.dtype), copy=False)
@@ -51,7 +53,9 @@ def upload(array: wp.array, values: np.ndarray, rows: np.ndarray | None = None) 
     """All that goes to the device after its arrays are made passes through here."""
     target = array if rows is None else _rows(array, rows)
     scalar = wp.dtype_to_numpy(getattr(array.dtype, "_wp_scalar_type_", array.dtype))
-    values = np.ascontiguousarray(values, scalar).reshape(*target.shape, *getattr(array.dtype, "_shape_", ()))
+    values = np.ascontiguousarray(values, scalar).reshape(
+        *target.shape, *getattr(array.dtype, "_shape_", ())
+    )
     wp.copy(target, wp.array(values, array.dtype, device=array.device))
 
 
@@ -64,7 +68,10 @@ def ported(kernel: Dispatcher) -> wp.Function:
     """A numba kernel, and all that it calls, as a function for Warp's kernels to call."""
     function = kernel.py_func
     tree = _Translation().visit(ast.parse(inspect.getsource(function)))
-    source, file = ast.unparse(ast.fix_missing_locations(tree)), f"<{function.__module__}.{function.__name__}>"
+    source, file = (
+        ast.unparse(ast.fix_missing_locations(tree)),
+        f"<{function.__module__}.{function.__name__}>",
+    )
     names = {"wp": wp, "Any": Any, "__name__": function.__module__}
     for name in function.__globals__.keys() & set(function.__code__.co_names):
         value = function.__globals__[name]

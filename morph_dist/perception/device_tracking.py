@@ -73,7 +73,14 @@ def _track(
     )
     pairing = _Pairing(expected[world], costs[world], slots[world])
     births[world] = _follow(
-        cloud, count, pairing, duration_s, tracks[world], births[world], targets[world], owners[world]
+        cloud,
+        count,
+        pairing,
+        duration_s,
+        tracks[world],
+        births[world],
+        targets[world],
+        owners[world],
     )
 
 

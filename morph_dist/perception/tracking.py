@@ -118,7 +118,14 @@ def _track_worlds(
             cloud,
         )
         births[world] = follow(
-            cloud, count, pairing, duration_s, tracks[world], births[world], targets[world], owners[world]
+            cloud,
+            count,
+            pairing,
+            duration_s,
+            tracks[world],
+            births[world],
+            targets[world],
+            owners[world],
         )
 
 

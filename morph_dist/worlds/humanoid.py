@@ -60,7 +60,9 @@ class Humanoid:
             sense("joint_speeds", [(name, "rad/s") for name in names]),
             sense("inertial", inertial, latency_s=latency_s),
             sense("kinematics", kinematics, latency_s=latency_s),
-            sense("touch", [(pad.name, TOUCH_UNIT) for pad in pads], touch=True, latency_s=latency_s),
+            sense(
+                "touch", [(pad.name, TOUCH_UNIT) for pad in pads], touch=True, latency_s=latency_s
+            ),
         )
 
     def support(self) -> np.ndarray:

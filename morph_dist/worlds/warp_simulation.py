@@ -40,7 +40,12 @@ _PER_WORLD = {
 }
 _POSES = ("geom_xpos", "geom_xquat", "cam_xpos", "cam_xmat")
 """What the eyes need before a first step. Warp never computes those of fixed geoms."""
-_QUATERNIONS = {"xmat": "xquat", "ximat": "xiquat", "geom_xmat": "geom_xquat", "site_xmat": "site_xquat"}
+_QUATERNIONS = {
+    "xmat": "xquat",
+    "ximat": "xiquat",
+    "geom_xmat": "geom_xquat",
+    "site_xmat": "site_xquat",
+}
 """Warp keeps no matrices for these."""
 
 
@@ -93,7 +98,9 @@ class WarpSimulation(Simulation):
     def rows(self, name: str, worlds: np.ndarray) -> np.ndarray:
         rows, stepped = super().bind(name)[worlds], ~self._is_on_host[worlds]
         if stepped.any():
-            rows[stepped] = download(self._on_device(name), worlds[stepped]).reshape(-1, *rows.shape[1:])
+            rows[stepped] = download(self._on_device(name), worlds[stepped]).reshape(
+                -1, *rows.shape[1:]
+            )
         return rows
 
     def reset(self, ids: np.ndarray, *arguments: Any, **options: Any) -> None:
@@ -106,7 +113,9 @@ class WarpSimulation(Simulation):
 
     def set_const(self, ids: np.ndarray) -> None:
         super().set_const(ids)
-        self._derived = {name for name in _PER_WORLD & MODEL_FIELDS if self.expanded(name) is not None}
+        self._derived = {
+            name for name in _PER_WORLD & MODEL_FIELDS if self.expanded(name) is not None
+        }
 
     def start(self, ids: np.ndarray) -> None:
         super().start(ids)
@@ -211,7 +220,9 @@ class WarpSimulation(Simulation):
 
     def _set_state(self, state: wp.array, chosen: np.ndarray) -> None:
         upload(self._chosen, chosen)
-        mujoco_warp.set_state(self._model_on_device, self._data_on_device, state, _STATE, self._chosen)
+        mujoco_warp.set_state(
+            self._model_on_device, self._data_on_device, state, _STATE, self._chosen
+        )
 
     def _fetch_state(self) -> None:
         mujoco_warp.get_state(self._model_on_device, self._data_on_device, self._after, _STATE)

@@ -42,7 +42,7 @@ def random_scene(random, sides=9):
     """
     geoms = [
         '<geom type="plane" size="0 0 1" pos="0 0 -2"/>',
-'<geom type="hfield" hfield="hills" pos="0 0 -1.6"/>'
+        '<geom type="hfield" hfield="hills" pos="0 0 -1.6"/>',
     ]
     shapes = [f'type="{kind}"' for kind in PRIMITIVES]
     shapes += [f'type="mesh" mesh="{name}"' for name in ("ring", "rock", "wedge")]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-from mujoco import mjtJoint, mjtObj, mjtTrn, mjtWrap
+from mujoco import mjtObj, mjtTrn, mjtWrap
 
 from morph_dist.core.spec import Sense
 from morph_dist.worlds.channels import (
@@ -26,8 +26,22 @@ from morph_dist.worlds.robot.mjcf import find
 from morph_dist.worlds.simulation import Simulation
 
 CARRIED = frozenset(
-    "ACCELEROMETER GYRO VELOCIMETER MAGNETOMETER FORCE TORQUE TOUCH TACTILE RANGEFINDER TENDONPOS "
-    "TENDONVEL ACTUATORFRC JOINTACTFRC TENDONACTFRC".split()
+    [
+        "ACCELEROMETER",
+        "GYRO",
+        "VELOCIMETER",
+        "MAGNETOMETER",
+        "FORCE",
+        "TORQUE",
+        "TOUCH",
+        "TACTILE",
+        "RANGEFINDER",
+        "TENDONPOS",
+        "TENDONVEL",
+        "ACTUATORFRC",
+        "JOINTACTFRC",
+        "TENDONACTFRC",
+    ]
 )
 """The kinds of sensor that a robot could carry, and that say more than its joints do."""
 _ON_JOINTS = [int(mjtTrn.mjTRN_JOINT), int(mjtTrn.mjTRN_JOINTINPARENT)]
@@ -81,7 +95,11 @@ class Body:
         endless: list[int] = []
         channels, sines, cosines = [], [], []
         for joint in joints.tolist():
-            kind, at, name = model.jnt_type[joint], model.jnt_qposadr[joint], label(model, "joint", joint)
+            kind, at, name = (
+                model.jnt_type[joint],
+                model.jnt_qposadr[joint],
+                label(model, "joint", joint),
+            )
             if kind == BALL:
                 plain += range(at, at + 4)
                 channels += spread(name, "wxyz", "1")
@@ -103,7 +121,9 @@ class Body:
         model, channels = self._model, []
         for joint in joints.tolist():
             name, unit = label(model, "joint", joint), f"{joint_unit(model, joint)}/s"
-            channels += spread(name, "xyz", unit) if model.jnt_type[joint] == BALL else [(name, unit)]
+            channels += (
+                spread(name, "xyz", unit) if model.jnt_type[joint] == BALL else [(name, unit)]
+            )
         dofs = np.flatnonzero(np.isin(model.dof_jntid, joints))
         return Feeling(sense("joint_speeds", channels), lambda: self._batch.qvel[:, dofs])
 
@@ -134,7 +154,11 @@ class Body:
     def _sensors(self, name: str, sensors: list[int]) -> Feeling:
         model, is_touch = self._model, name == "touch"
         channels = [each for index in sensors for each in sensor_channels(model, index)]
-        at = [model.sensor_adr[index] + part for index in sensors for part in range(model.sensor_dim[index])]
+        at = [
+            model.sensor_adr[index] + part
+            for index in sensors
+            for part in range(model.sensor_dim[index])
+        ]
         if is_touch:
             channels = [(channel, TOUCH_UNIT) for channel, _ in channels]
 

@@ -37,7 +37,9 @@ class Cameras:
         if np.ptp(fovy) or model.cam_projection[cameras].any():
             raise MorphError("The eyes need perspective cameras with one fovy. Mend the model's.")
         is_own = body.has_body[model.geom_bodyid]
-        self._target = np.flatnonzero(_geoms_of(model, eyes.target) & is_drawn & ~is_own & (model.geom_type != PLANE))
+        self._target = np.flatnonzero(
+            _geoms_of(model, eyes.target) & is_drawn & ~is_own & (model.geom_type != PLANE)
+        )
         if not len(self._target):
             raise MorphError(
                 f"The eyes cannot see the target {eyes.target!r}. It needs a solid geom that is "

@@ -44,7 +44,9 @@ def load(mjcf: str | os.PathLike | mujoco.MjSpec | mujoco.MjModel) -> mujoco.MjM
             f"{_title(mjcf)} has no actuators, so there is nothing to control. Add an <actuator> "
             'section, such as <motor joint="..." ctrlrange="-1 1"/>.'
         )
-    is_bounded = model.actuator_ctrllimited & (np.abs(model.actuator_ctrlrange) < mujoco.mjMAXVAL).all(1)
+    is_bounded = model.actuator_ctrllimited & (
+        np.abs(model.actuator_ctrlrange) < mujoco.mjMAXVAL
+    ).all(1)
     if not is_bounded.all():
         owners = np.repeat(np.arange(model.nactuator), model.actuator_ctrlnum)[~is_bounded]
         unbounded = [label(model, "actuator", int(owner)) for owner in np.unique(owners)]

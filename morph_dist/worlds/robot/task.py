@@ -138,9 +138,13 @@ def _check_named(what: str, given: Any, kinds: tuple[type, ...], example: str) -
 
 def _check_function(what: str, given: Any) -> None:
     if not callable(given):
-        raise MorphError(f"{what} has {given!r} in place of a function. Name one, and do not call it.")
+        raise MorphError(
+            f"{what} has {given!r} in place of a function. Name one, and do not call it."
+        )
 
 
 def _check_number(what: str, value: Any, low: float, high: float) -> None:
-    if not (isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high):
+    if not (
+        isinstance(value, numbers.Real) and math.isfinite(value) and low <= float(value) <= high
+    ):
         raise MorphError(f"{what} is {value!r}. Give a number from {low:g} to {high:g}.")

@@ -59,6 +59,7 @@ class RobotWorlds(SimulatedWorlds):
         self._signals()
         self._judge(np.zeros(count, bool))
         self.spec = self._describe()
+        self.sense()
 
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
         batch = self.batch
@@ -75,7 +76,9 @@ class RobotWorlds(SimulatedWorlds):
             is_sound = (np.abs(field[ids].reshape(len(ids), -1)) < RUNAWAY**2).all(1)
             if not is_sound.all():
                 self._blame.world = int(ids[is_sound.argmin()])
-                raise self._blame.error(f"was reset with NaN or infinity in {name}. Mend the reset.")
+                raise self._blame.error(
+                    f"was reset with NaN or infinity in {name}. Mend the reset."
+                )
         if "geom_rgba" in batch.varied:
             batch.colour[ids] = batch.looks.colour(batch.varied["geom_rgba"][ids])
         self._start(ids)
