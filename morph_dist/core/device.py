@@ -107,7 +107,8 @@ class _Translation(ast.NodeTransformer):
 
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         """Its index may be a tuple of three that is no vector."""
-        node.value, node.slice = self.visit(node.value), self.generic_visit(node.slice)
+        node.value = self.visit(node.value)
+        self.generic_visit(node.slice)
         return node
 
     def visit_Tuple(self, node: ast.Tuple) -> ast.AST:

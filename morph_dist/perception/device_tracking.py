@@ -57,7 +57,7 @@ def _track(
 ) -> None:
     world = wp.tid()
     eyes = depth_m.shape[1]
-    cloud = _Cloud(
+    cloud = _Cloud(  # type: ignore[call-arg]
         points[world], labels[world], point_at[world], groups[world], parents[world], spare[world]
     )
     count = _segment(
@@ -71,7 +71,7 @@ def _track(
         cues[world],
         cloud,
     )
-    pairing = _Pairing(expected[world], costs[world], slots[world])
+    pairing = _Pairing(expected[world], costs[world], slots[world])  # type: ignore[call-arg]
     births[world] = _follow(
         cloud,
         count,

@@ -81,9 +81,10 @@ def track_on_host(
     """
     owners = np.empty(sight.depth_m.shape, np.int8)
     images = sight.rgb, sight.depth_m, sight.own_depth_m
-    eyes = sight.eye_position, sight.eye_rotation, sight.tan_half_fov, sight.floor_m
+    eyes = sight.eye_position, sight.eye_rotation
+    scale = sight.tan_half_fov, sight.floor_m
     room = Cloud.empty(owners.shape[1:]), Pairing.empty()
-    _track_worlds(*images, *eyes, cues, duration_s, tracks, births, targets, owners, *room)
+    _track_worlds(*images, *eyes, *scale, cues, duration_s, tracks, births, targets, owners, *room)
     return owners
 
 

@@ -80,6 +80,7 @@ class WarpSimulation(Simulation):
         self._sizes = wp.empty((count, model.ngeom, 3), float)
         self._colours = wp.empty((count, model.ngeom, 3), float)
         self._matrices: dict[str, wp.array] = {}
+        self._graph: wp.Graph | None = None
         self._eyes: WarpEyes | None = None
         for name in _POSES:
             self.bind(name)
@@ -198,7 +199,7 @@ class WarpSimulation(Simulation):
             ) from error
         model.opt.warn_overflow = 0
         self._model_on_device, self._varied_on_device = model, varied
-        self._graph: wp.Graph | None = None
+        self._graph = None
 
     def _rebuild(self, varied: set[str]) -> None:
         self._fetch_state()

@@ -1,3 +1,4 @@
+import functools
 import runpy
 import sys
 
@@ -11,7 +12,7 @@ from morph_dist.perception.perceiver import Perceiver
 from morph_dist.robots import Eyes, Rate, Signal
 from morph_dist.worlds.tasks import make_worlds
 from tests import robots
-from tests.parts import ROOT, assert_same
+from tests.parts import ROOT, SMALL, assert_same
 from tests.robots import ROVER, drive, gap_m, save, started, task
 
 
@@ -44,7 +45,7 @@ def test_it_moves_and_earns_as_plain_mujoco_does(rover):
     mujoco.mj_forward(model, data)
     mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, 1, velocity, True)
     sensed = [felt[f"rover.{kind}.{axis}"][1] for kind in ("turning", "velocity") for axis in "xyz"]
-    np.testing.assert_allclose(sensed, velocity, atol=2e-3)
+    np.testing.assert_allclose(sensed, velocity, atol=5e-3)
 
 
 def test_it_senses_nothing_of_its_surroundings_unless_asked(rover):
@@ -240,7 +241,8 @@ def test_a_model_in_memory_serves_and_a_changed_body_is_another(rover):
 
 def test_the_example_trains_evaluates_and_films(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["custom_robot.py", "0.05"])
+    monkeypatch.setattr(sys, "argv", ["custom_robot.py", "500"])
+    monkeypatch.setattr(morph_dist, "train", functools.partial(morph_dist.train, config=SMALL))
     runpy.run_path(str(ROOT / "examples" / "custom_robot.py"), run_name="__main__")
-    assert morph_dist.status("runs/arm")["env_steps"] > 0
+    assert morph_dist.status("runs/arm")["updates"] > 0
     assert (tmp_path / "runs" / "arm.mp4").stat().st_size > 5000

@@ -25,23 +25,10 @@ from morph_dist.worlds.channels import (
 from morph_dist.worlds.robot.mjcf import find
 from morph_dist.worlds.simulation import Simulation
 
-CARRIED = frozenset(
-    [
-        "ACCELEROMETER",
-        "GYRO",
-        "VELOCIMETER",
-        "MAGNETOMETER",
-        "FORCE",
-        "TORQUE",
-        "TOUCH",
-        "TACTILE",
-        "RANGEFINDER",
-        "TENDONPOS",
-        "TENDONVEL",
-        "ACTUATORFRC",
-        "JOINTACTFRC",
-        "TENDONACTFRC",
-    ]
+CARRIED = (
+    *("ACCELEROMETER", "GYRO", "VELOCIMETER", "MAGNETOMETER", "RANGEFINDER"),
+    *("FORCE", "TORQUE", "TOUCH", "TACTILE"),
+    *("TENDONPOS", "TENDONVEL", "ACTUATORFRC", "JOINTACTFRC", "TENDONACTFRC"),
 )
 """The kinds of sensor that a robot could carry, and that say more than its joints do."""
 _ON_JOINTS = [int(mjtTrn.mjTRN_JOINT), int(mjtTrn.mjTRN_JOINTINPARENT)]
