@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from morph_dist.worlds.channels import BALL, FREE, SLIDE
 from morph_dist.worlds.looks import Looks
 from morph_dist.worlds.raycast import Geoms, look_at, render
 from morph_dist.worlds.shapes import DRAWN
@@ -10,7 +11,8 @@ from morph_dist.worlds.shapes import DRAWN
 _TAN_HALF_FOV = 0.35
 _OVERSAMPLING = 2
 _WAY_TO_EYE = np.array([0.38, -0.85, 0.36])
-_MARGIN = 1.3
+_ROAMING_MARGIN = 1.4
+_POSES = 32
 _DIMMING = 0.8
 """Leaves room for the lighter tiles of a white floor."""
 
@@ -36,16 +38,24 @@ class Onlooker:
         data = mujoco.MjData(model)
         mujoco.mj_kinematics(model, data)
         tree = model.body_rootid[model.geom_bodyid]
-        moves = np.isin(tree, model.body_rootid[model.jnt_bodyid])
-        framed = moves | (model.body_mocapid[tree] >= 0)
-        places, radii = data.geom_xpos[framed], model.geom_rbound[framed, None]
+        joints_tree = model.body_rootid[model.jnt_bodyid]
+        framed = np.isin(tree, joints_tree) | (model.body_mocapid[tree] >= 0)
+        # The tree with the most joints is the film's subject.
+        subject = np.bincount(joints_tree, minlength=1).argmax()
+        joints = np.flatnonzero(joints_tree == subject)
+        kinds, is_endless = model.jnt_type[joints], ~model.jnt_limited[joints].astype(bool)
+        roams = ((kinds == FREE) | ((kinds == SLIDE) & is_endless)).any()
+        self._followed = np.flatnonzero((tree == subject) & roams)[:1]
+        self._start = data.geom_xpos[self._followed].copy()
+        poses = data.geom_xpos[None] if roams else _reach(model, data, joints)
+        places = poses[:, framed].reshape(-1, 3)
+        radii = np.tile(model.geom_rbound[framed], len(poses))[:, None]
         if not len(places):
             places, radii = model.stat.center[None], np.array([[model.stat.extent / 2]])
         self._centre = ((places - radii).min(0) + (places + radii).max(0)) / 2
         radius_m = (np.linalg.norm(places - self._centre, axis=1) + radii[:, 0]).max()
-        self._to_eye = _WAY_TO_EYE * _MARGIN * radius_m / _TAN_HALF_FOV
-        self._followed = np.flatnonzero(tree == _roamer(model))[:1]
-        self._start = data.geom_xpos[self._followed].copy()
+        margin = _ROAMING_MARGIN if roams else 1
+        self._to_eye = _WAY_TO_EYE * margin * radius_m / _TAN_HALF_FOV
 
     def picture(self, data: mujoco.MjData, size: int) -> np.ndarray:
         model = self._model
@@ -65,12 +75,14 @@ class Onlooker:
         return photograph(dimmed, 0, target + self._to_eye, target, size)
 
 
-def _roamer(model: mujoco.MjModel) -> int:
-    """The root of the tree with the most joints, if it is free or slides without limit, or -1."""
-    if not model.njnt:
-        return -1
-    trees = model.body_rootid[model.jnt_bodyid]
-    root = int(np.bincount(trees).argmax())
-    slides = (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE) & ~model.jnt_limited.astype(bool)
-    is_loose = slides | (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE)
-    return root if is_loose[trees == root].any() else -1
+def _reach(model: mujoco.MjModel, data: mujoco.MjData, joints: np.ndarray) -> np.ndarray:
+    """The geoms' places `[pose, geom, 3]`, with these joints at random within their ranges."""
+    joints = joints[model.jnt_type[joints] != BALL]
+    most = np.where(model.jnt_type[joints] == SLIDE, model.stat.extent, np.pi)
+    low, high = np.where(model.jnt_limited[joints], model.jnt_range[joints].T, (-most, most))
+    places = []
+    for share in np.random.default_rng(0).random((_POSES, len(joints))):
+        data.qpos[model.jnt_qposadr[joints]] = (low + share * (high - low)).clip(-most, most)
+        mujoco.mj_kinematics(model, data)
+        places.append(data.geom_xpos.copy())
+    return np.array(places)

@@ -78,7 +78,7 @@ def test_the_same_pixels_give_the_same_tracks_on_host_and_device(name, begin):
     assert expected[:, -1].all(), "each world has found its target"
 
 
-def test_no_pixel_and_no_state_vector_crosses_in_a_decision(begin, monkeypatch):
+def test_a_decision_fetches_only_the_fields_that_the_task_reads_and_the_tracks(begin, monkeypatch):
     import warp
 
     worlds, perceiver = begin("lift", "warp"), Perceiver(COUNT, 0.05)
@@ -94,7 +94,9 @@ def test_no_pixel_and_no_state_vector_crosses_in_a_decision(begin, monkeypatch):
     monkeypatch.setattr(warp.array, "numpy", spy)
     drive(worlds, 0)
     perceiver.see(worlds.sense().sight, ~ALL)
-    assert 0 < sum(fetched) / COUNT < 2000, "the eyes alone are 22,528 bytes"
+    read = "qpos qvel sensordata actuator_force geom_xpos site_xpos site_xmat cam_xpos cam_xmat"
+    floats = sum(worlds.batch.bind(name).size for name in read.split()) + perceiver.tracks.size
+    assert sum(fetched) == 4 * (floats + 2 * COUNT) == 2036 * COUNT
 
 
 def test_an_idle_world_waits_and_a_seed_alone_fixes_an_episode(begin):
@@ -126,7 +128,7 @@ def test_saved_worlds_carry_on_in_either_simulator(name, simulator, begin):
 def test_a_blow_up_is_reported_for_its_world_alone(value, begin):
     worlds = begin("lift", "warp")
     worlds.batch.qvel[1, 8] = value
-    worlds.batch.start(np.array([1]))
+    worlds.batch._send(np.array([1]))
     assert drive(worlds, 0).broken.tolist() == [False, True, False, False]
     assert not (np.abs(worlds.wreckage(1)["state"]) < 1e6).all()
     worlds.reset(np.array([1]), np.array([5]))
@@ -156,7 +158,9 @@ def test_a_fixed_body_that_a_reset_moves_is_met_where_it_is(tmp_path):
 
 
 def test_what_warp_cannot_simulate_is_refused(tmp_path):
-    mjcf = save(tmp_path, ROVER.replace("<option ", '<option noslip_iterations="3" '))
+    mjcf = save(
+        tmp_path, ROVER.replace("<option ", '<option noslip_iterations="3" integrator="discrete" ')
+    )
     with pytest.raises(MorphError, match=r"noslip.*actor\.simulator"):
         task(mjcf).make_worlds(1, simulator="warp")
 

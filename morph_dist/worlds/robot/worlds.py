@@ -73,11 +73,12 @@ class RobotWorlds(SimulatedWorlds):
                     self._blame.world = world
                     self._reset(self._world._turn_to(world), np.random.default_rng(seed))
         for name, field in ({"the state": batch.state} | batch.varied).items():
-            is_sound = (np.abs(field[ids].reshape(len(ids), -1)) < RUNAWAY**2).all(1)
+            limit = RUNAWAY if field is batch.state else math.inf
+            is_sound = (np.abs(field[ids].reshape(len(ids), -1)) < limit).all(1)
             if not is_sound.all():
                 self._blame.world = int(ids[is_sound.argmin()])
                 raise self._blame.error(
-                    f"was reset with NaN or infinity in {name}. Mend the reset."
+                    f"was reset with NaN or a huge value in {name}. Mend the reset."
                 )
         if "geom_rgba" in batch.varied:
             batch.colour[ids] = batch.looks.colour(batch.varied["geom_rgba"][ids])
