@@ -14,6 +14,7 @@ from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.compare import compare  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
 from morph_dist.verbs.evaluate import evaluate  # noqa: E402
+from morph_dist.verbs.export import export  # noqa: E402
 from morph_dist.verbs.identify import identify  # noqa: E402
 from morph_dist.verbs.load import load, simulate  # noqa: E402
 from morph_dist.verbs.pin import pin  # noqa: E402
@@ -35,6 +36,7 @@ __all__ = [
     "compare",
     "doctor",
     "evaluate",
+    "export",
     "identify",
     "load",
     "pin",

@@ -26,6 +26,7 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
     commands.Compare: morph_dist.compare,
+    commands.Export: morph_dist.export,
     commands.Identify: morph_dist.identify,
     commands.Bench: morph_dist.bench,
     commands.Doctor: morph_dist.doctor,
