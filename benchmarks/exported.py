@@ -17,12 +17,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
 import morph_dist
 from benchmarks import onnx_alone
 from morph_dist.control.episodes import MOST_WORLDS, play
+from morph_dist.control.observations import read
+from morph_dist.core.sources import readmit
+from morph_dist.worlds.gym.envs import TaskEnv
 from morph_dist.control.released import networks_of, recall_of
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import short_seed
@@ -63,34 +67,41 @@ def alone(run, agent, path, seeds):
     return differences, played["returns"], np.array(returns)
 
 
+class Tracked:
+    """The file behind MORPH's perception, with the release beside it."""
+
+    def __init__(self, run, agent, path, env):
+        self._spec, release = run.manifest().task_spec, run.releases.load(agent.release)
+        self._perceiver = Perceiver(1, self._spec.decision_s, recall_of(run, release, self._spec))
+        self._exported, self._agent, self._env = onnx_alone.Exported(path), agent, env
+        self.differences = []
+
+    def reset(self):
+        self._fresh = np.ones(1, bool)
+        self._exported.reset()
+        self._agent.reset()
+
+    def act(self, observation):
+        senses, reading = self._spec.senses, read(self._spec, observation, self._env.errand)[0]
+        vector, self._fresh = self._perceiver.observe(reading, self._fresh)[0], np.zeros(1, bool)
+        parts = np.split(vector, np.cumsum([sense.size for sense in senses])[:-1])
+        action = self._exported.act({s.name: part for s, part in zip(senses, parts, strict=True)})
+        released = self._agent.act(observation, self._env.errand)
+        self.differences.append(np.abs(released - action).max())
+        return action
+
+
 def with_tracker(run, agent, path, seeds):
-    spec, release = run.manifest().task_spec, run.releases.load(agent.release)
-    exported, differences = onnx_alone.Exported(path), []
-    perceiver = Perceiver(1, spec.decision_s, recall_of(run, release, spec))
-    ends = np.cumsum([sense.size for sense in spec.senses])
-
-    def from_file(reading, is_first):
-        parts = np.split(perceiver.observe(reading, np.array([is_first]))[0], ends[:-1])
-        action = exported.act({s.name: part for s, part in zip(spec.senses, parts, strict=True)})
-        differences.append(np.abs(agent.act(reading)[0] - action).max())
-        return action[None]
-
-    def episode(worlds, act, seed):
-        worlds.reset(np.zeros(1, int), np.array([seed]))
-        agent.reset()
-        exported.reset()
-        total = 0.0
-        for number in range(spec.max_decisions):
-            outcome = worlds.step(np.ones(1, bool), act(worlds.sense(), number == 0))
-            total += outcome.utility.sum()
-            if outcome.terminal[0] or outcome.cut_off[0]:
-                break
-        return total
-
-    with worlds_of(run, 1, "train", None) as worlds:
-        actors = from_file, lambda reading, _: agent.act(reading)
-        returns = [np.array([episode(worlds, act, seed) for seed in seeds]) for act in actors]
-    return differences, *returns
+    manifest = run.manifest()
+    readmit(manifest.task, manifest.task_folder, run.folder)
+    env, most = TaskEnv(manifest.task), manifest.task_spec.max_decisions
+    tracked = Tracked(run, agent, path, env)
+    plain = SimpleNamespace(reset=agent.reset, act=lambda seen: agent.act(seen, env.errand))
+    returns = [
+        np.array([onnx_alone.play(env, each, int(seed), most)[1] for seed in seeds])
+        for each in (tracked, plain)
+    ]
+    return tracked.differences, *returns
 
 
 def in_a_batch(run, seeds):

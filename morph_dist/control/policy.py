@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from morph_dist.control.agent import Agent
+from morph_dist.control.observations import read
 from morph_dist.control.threads import threads
 from morph_dist.core.errors import MorphError
-from morph_dist.core.interface import Interface, Misfit
-from morph_dist.core.protocols import Reading
+from morph_dist.core.protocols import Errand
 from morph_dist.core.spec import TaskSpec
 
 
@@ -41,16 +41,12 @@ class Policy:
                 ) from None
 
     @threads(1)
-    def act(self, observation: Any) -> np.ndarray:
-        """One observation gives one action, and a vector environment's batch gives a batch."""
-        interface = self._spec.interface
-        try:
-            reading, is_batch = _read(interface, observation)
-        except Misfit as misfit:
-            raise MorphError(
-                f"World {misfit.index} gave {misfit}. Pass act the observation as the environment "
-                "gives it, or a batch of them along a first axis."
-            ) from None
+    def act(self, observation: Any, errand: Errand | None = None) -> np.ndarray:
+        """One observation gives one action, and a vector environment's batch gives a batch.
+
+        `fetch` also needs its environment's `errand`.
+        """
+        reading, is_batch = read(self._spec, observation, errand)
         if (count := len(reading.vector)) != len(self._fresh):
             if not self._fresh.all():
                 raise MorphError(
@@ -60,26 +56,13 @@ class Policy:
             self._agent, self._fresh = self._agent_for(count), np.ones(count, bool)
         self._agent.observe(reading, self._fresh.copy())
         self._fresh[:] = False
-        command = self._agent.decide(None).command
+        command, interface = self._agent.decide(None).command, self._spec.interface
         actions = interface.actions(command) if interface else command
         return actions if is_batch else actions[0, ...]
 
-
-def _read(interface: Interface | None, observation: Any) -> tuple[Reading, bool]:
-    if interface is None:
-        return observation, True
-    parts = [field.within(observation) for field in interface.fields]
-    counts = {
-        _count(part, field.shape) for part, field in zip(parts, interface.fields, strict=True)
-    }
-    if len(counts) > 1 or not any(counts):
-        return interface.read_columns([[part] for part in parts]), False
-    return interface.read_columns(parts), True
-
-
-def _count(part: Any, shape: tuple[int, ...]) -> int:
-    """How many worlds it is a batch of, or 0."""
-    try:
-        return len(part) if np.ndim(part) == len(shape) + 1 else 0
-    except ValueError:  # It is ragged, which reading it will say.
-        return 0
+    def controls(self, action: np.ndarray) -> np.ndarray:
+        """A robot's action, which lies in [-1, 1], as its actuators' controls in their own units."""
+        if not self._spec.actuators:
+            raise MorphError("This task has no actuators of its own: its actions are as they are sent.")
+        low, high = np.array([(each.low, each.high) for each in self._spec.actuators]).T
+        return (high + low) / 2 + (high - low) / 2 * action

@@ -21,6 +21,7 @@ from morph_dist.control.networks import Networks
 from morph_dist.core.protocols import Reading
 from morph_dist.core.run import Run
 from morph_dist.core.settings import NetworkSettings
+from morph_dist.worlds.gym.envs import TaskVectorEnv
 from tests.parts import ROOT, train_small
 from tests.verbs.tasks import Drift, Medley
 
@@ -124,6 +125,19 @@ def test_a_bad_observation_is_named_and_leaves_no_trace(drift_run, observation, 
         agent.act(observation)
     action = agent.act([0.3])
     assert action == untroubled.act([0.3]) and Drift().action_space.contains(action)
+
+
+def test_eyes_come_singly_or_in_batches_and_must_fit_together(lift_run):
+    agent = morph_dist.load(lift_run)
+    observations, _ = TaskVectorEnv("lift", 2).reset(seed=3)
+    actions, second = agent.act(observations), {k: v[1] for k, v in observations.items()}
+    agent.reset()
+    for name, cause in (("depth_m", r"depth_m with shape \(1, 32"), ("body", "body with shape")):
+        with pytest.raises(MorphError, match=cause):
+            agent.act(second | {name: second[name][1:]})
+    with pytest.raises(MorphError, match="without rgb"):
+        agent.act(second["body"])
+    np.testing.assert_allclose(agent.act(second), actions[1], atol=1e-5)
 
 
 def test_load_and_export_need_no_ray_simulator_or_task(drift_run, tmp_path):
