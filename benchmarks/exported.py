@@ -25,15 +25,15 @@ import morph_dist
 from benchmarks import onnx_alone
 from morph_dist.control.episodes import MOST_WORLDS, play
 from morph_dist.control.observations import read
-from morph_dist.core.sources import readmit
-from morph_dist.worlds.gym.envs import TaskEnv
 from morph_dist.control.released import networks_of, recall_of
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import short_seed
+from morph_dist.core.sources import readmit
 from morph_dist.core.statistics import mean_interval
 from morph_dist.perception.perceiver import Perceiver
 from morph_dist.verbs.evaluate import eval_seeds
 from morph_dist.verbs.stage import worlds_of
+from morph_dist.worlds.gym.envs import TaskEnv
 
 
 class Shadow:

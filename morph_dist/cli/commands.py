@@ -39,6 +39,13 @@ class Train(Command):
     """A Ray cluster's HOST:PORT, or auto. Run it on one of the cluster's nodes."""
     serial: bool = False
     """Run every role in this process, reproducibly, without Ray."""
+
+
+@dataclass(frozen=True)
+class TrainHelp(Train):
+    """Train a task, or resume its run."""
+
+    # Only the help pays for laying out the tree. `flags.py` reads the settings that are given.
     settings: Annotated[FlagConversionOff[Settings], arg(name="")] = field(default_factory=Settings)
 
 

@@ -22,7 +22,7 @@ def take_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
         settings, others = parser.parse_known_args([_spelt(each) for each in arguments])
     except argparse.ArgumentError as error:
         raise MorphError(f"{error}. A value that starts with - goes after =.") from None
-    own = ["help", *(field.name for field in dataclasses.fields(Train) if field.name != "settings")]
+    own = ["help", *(field.name for field in dataclasses.fields(Train))]
     for flag in (each.partition("=")[0] for each in others if each.startswith("--")):
         if flag not in map(_flag, own):
             raise MorphError(

@@ -61,8 +61,10 @@ class Policy:
         return actions if is_batch else actions[0, ...]
 
     def controls(self, action: np.ndarray) -> np.ndarray:
-        """A robot's action, which lies in [-1, 1], as its actuators' controls in their own units."""
+        """A robot's action, which lies in [-1, 1], as its actuators' controls, in their units."""
         if not self._spec.actuators:
-            raise MorphError("This task has no actuators of its own: its actions are as they are sent.")
+            raise MorphError(
+                "This task has no actuators of its own: its actions are as they are sent."
+            )
         low, high = np.array([(each.low, each.high) for each in self._spec.actuators]).T
         return (high + low) / 2 + (high - low) / 2 * action

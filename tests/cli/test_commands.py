@@ -61,6 +61,12 @@ def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
         assert doctor["extras"][extra] == bool(importlib.util.find_spec(module))
 
 
+def test_the_help_of_train_lists_the_settings(capfd):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--help"])
+    assert "--learner.batch-size" in capfd.readouterr().out
+
+
 def test_without_json_the_result_is_text(lift_run, capfd):
     main(["status", str(lift_run)])
     assert "Review at 0 steps: release 0 (the first release)" in capfd.readouterr().out
