@@ -11,10 +11,11 @@ from morph_dist.core.settings import Settings, leaves
 
 
 def take_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
-    """The settings among `train`'s arguments, and the arguments that are left."""
+    """The `settings` and `config` among `train`'s arguments, and the arguments that are left."""
     parser = argparse.ArgumentParser(
         "morph train", add_help=False, allow_abbrev=False, exit_on_error=False
     )
+    parser.add_argument("--config", nargs="+", action="extend", default=[])
     for name, default, _ in leaves(Settings()):
         count = "+" if isinstance(default, tuple) else None
         parser.add_argument(_flag(name), dest=name, nargs=count, default=argparse.SUPPRESS)
@@ -29,7 +30,8 @@ def take_settings(arguments: list[str]) -> tuple[dict[str, Any], list[str]]:
                 f"Unknown flag {flag}. Did you mean {_flag(nearest_setting(flag[2:], own))}? "
                 "`morph train --help` lists them all."
             )
-    return vars(settings), others
+    given = vars(settings)
+    return {"config": given.pop("config"), "settings": given}, others
 
 
 def _flag(name: str) -> str:

@@ -55,10 +55,10 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _parse(arguments: list[str]) -> tuple[type[commands.Command], dict[str, Any]]:
     """Only the settings that were given are passed on, since the others come from run and files."""
-    given = {}
+    given: dict[str, Any] = {}
     kinds = {kind.__name__.lower(): kind for kind in VERBS}
     if arguments[:1] == ["train"]:
-        given["settings"], arguments = take_settings(arguments)
+        given, arguments = take_settings(arguments)
         if {"-h", "--help"} & set(arguments):
             kinds["train"] = commands.TrainHelp
     command = tyro.extras.subcommand_cli_from_dict(

@@ -20,7 +20,16 @@ from morph_dist.core.protocols import State
 _ARRAY = "$array"
 _SEAL = "crc32"
 _CHECKSUM_BYTES = 8
-_DAMAGE = (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile, SafetensorError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    KeyError,
+    TypeError,
+    zipfile.BadZipFile,
+    zlib.error,
+    SafetensorError,
+)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -69,8 +70,8 @@ class Recording:
                     "Install the version that made it, or a later one."
                 )
             about, rows = About(**stored), arrays["decisions"]
-            if rows.ndim != 1 or not len(rows):
-                raise ValueError("it holds no decisions")
+            if rows.ndim != 1 or not len(rows) or not 0 <= operator.index(about.seed) < 2**63:
+                raise ValueError("it holds no episode")
         if about.body != spec.body or rows.dtype != decision_dtype(spec):
             raise MorphError(
                 f"{path} is an episode of {about.task}, whose body is not this run's. "

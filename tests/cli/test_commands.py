@@ -79,7 +79,7 @@ def test_flags_override_files_which_override_what_is_stored(morph, tmp_path, mon
     morph("train", "tests.toys:Chatty", *flags, *QUICK)
     (tmp_path / "more.yaml").write_text("learner: {batch_size: 24, goal_rows: 2}")
     flags = ["--serial", "--steps", 300, "--config", "more.yaml", "--learner.goal-rows", 4]
-    status = morph("train", "tests.toys:Chatty", *flags)
+    status = morph("train", "--config", "actors/small", *flags, "tests.toys:Chatty")
     assert status["run"] == "runs/tests.toys-Chatty"
     settings = Run(status["run"]).manifest().settings
     learner = settings.learner
