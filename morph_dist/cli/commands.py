@@ -227,4 +227,4 @@ class Identify(Command):
 
 @dataclass(frozen=True)
 class Doctor(Command):
-    """Report devices, compiler and extras."""
+    """Report devices, libraries and extras."""

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime  # type: ignore[import-untyped]
+import onnxruntime
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 from morph_dist.control.agent import Agent
 from morph_dist.control.networks import Networks
@@ -81,15 +82,27 @@ class Graph(nn.Module):
         return actions
 
 
+class _Respelling(TorchFunctionMode):
+    """Puts three calls that the exporter fails on into forms that it knows."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func == Tensor.mT.__get__:  # type: ignore[attr-defined]
+            return args[0].transpose(-2, -1)
+        if func is Tensor.movedim:
+            args = args[0], *(axis % args[0].ndim for axis in args[1:])
+        if func is nn.functional.layer_norm:
+            args = args[0], [*map(int, args[1])], *args[2:]
+        return func(*args, **kwargs or {})
+
+
 @threads(1)
 def trace(graph: Graph, about: dict[str, Any]) -> bytes:
     """`about` goes into the metadata, beside the description of the ports."""
     names = [[port.name for port in ports] for ports in (graph.inputs, graph.outputs)]
     blank = tuple(torch.from_numpy(np.zeros((2, *p.shape), p.dtype)) for p in graph.inputs)
     traced = io.BytesIO()
-    torch.onnx.register_custom_op_symbolic("aten::mT", _transposed, OPSET)
     # The newer exporter takes ten times as long. This one warns of that, and of every constant.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(action="ignore"), torch.no_grad(), _Respelling():
         torch.onnx.export(
             graph,
             blank,
@@ -101,9 +114,6 @@ def trace(graph: Graph, about: dict[str, Any]) -> bytes:
             dynamo=False,
         )
     model = onnx.load_from_string(traced.getvalue())
-    # From `movedim` the exporter leaves negative axes, which ONNX does not allow there.
-    for order in (a.ints for node in model.graph.node for a in node.attribute if a.name == "perm"):
-        order[:] = [axis % len(order) for axis in order]
     values = [*model.graph.input, *model.graph.output]
     for value, port in zip(values, graph.inputs + graph.outputs, strict=True):
         value.doc_string = f"{port.meaning}. Unit: {port.unit}."
@@ -162,12 +172,6 @@ def _made_up(graph: Graph, random: np.random.Generator) -> tuple[list[np.ndarray
         inputs.append(values.astype(port.dtype).reshape(TRIAL_WORLDS, *field.shape))
         usual = usual if field.kind == "image" else usual[:, field.size :]
     return inputs, spec.interface.read_columns(inputs)
-
-
-def _transposed(builder: Any, matrices: Any) -> Any:
-    """The exporter does not know `Tensor.mT`."""
-    *batch, rows, columns = range(matrices.type().dim())
-    return builder.op("Transpose", matrices, perm_i=[*batch, columns, rows])
 
 
 def _one_hot(field: Field, values: Tensor) -> Tensor:

@@ -91,7 +91,7 @@ def test_a_bad_recording_is_refused(drift_run, lift_run, tmp_path):
 
 def test_a_comparison_pairs_the_episodes_of_eval(drift_run, tmp_path, waves_of_three):
     video = tmp_path / "both.gif"
-    result = morph_dist.compare(f"{drift_run}:0", drift_run, video, episodes=7, episode=4, size=64)
+    result = morph_dist.compare(f"{drift_run}:0", drift_run, video, episodes=7, episode=4, size=192)
     for row, release in zip(result["table"], (0, None), strict=True):
         counted = morph_dist.evaluate(drift_run, episodes=7, release=release)
         assert (row["release"], row["mean_return"]) == (counted["release"], counted["mean_return"])
@@ -102,7 +102,7 @@ def test_a_comparison_pairs_the_episodes_of_eval(drift_run, tmp_path, waves_of_t
     morph_dist.evaluate(drift_run, episodes=7, record=tmp_path / "r")
     length = len(np.load(tmp_path / "r" / "000004.npz")["decisions"])
     frames = imageio.mimread(video)
-    assert len(frames) == length and frames[0].shape[:2] == (96, 128)
+    assert len(frames) == length and frames[0].shape[:2] == (224, 384)
     assert frames[-1][-1, [0, -1], 0].tolist() == [20 * length] * 2
 
 
