@@ -56,7 +56,9 @@ def main(arguments: list[str] | None = None) -> None:
 def _parse(arguments: list[str]) -> tuple[type[commands.Command], dict[str, Any]]:
     """Only the settings that were given are passed on, since the others come from run and files."""
     given: dict[str, Any] = {}
-    kinds: dict[str, Callable[..., commands.Command]] = {kind.__name__.lower(): kind for kind in VERBS}
+    kinds: dict[str, Callable[..., commands.Command]] = {
+        kind.__name__.lower(): kind for kind in VERBS
+    }
     if arguments[:1] == ["train"]:
         given, arguments = take_settings(arguments)
         if {"-h", "--help"} & set(arguments):
