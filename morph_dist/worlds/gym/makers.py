@@ -3,9 +3,8 @@
 import functools
 import importlib
 import inspect
-import os
 import re
-import sys
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -72,12 +71,11 @@ def _of_factory(task: str, factory: Callable[..., Any]) -> Maker:
 
 
 def _register_dm_control() -> None:
-    """Without a display, its search for one would only warn. Films need no GL."""
-    if sys.platform == "linux" and not os.environ.keys() & {"DISPLAY", "WAYLAND_DISPLAY"}:
-        os.environ.setdefault("MUJOCO_GL", "off")
     try:
-        importlib.import_module("dm_control.suite")
-        importlib.import_module("shimmy")
+        # Its search for a display warns where there is none. Films need no GL.
+        with warnings.catch_warnings(action="ignore"):
+            importlib.import_module("dm_control.suite")
+            importlib.import_module("shimmy")
     except ImportError as error:
         raise MorphError(
             f"dm_control's tasks cannot be made: {error}. Install MORPH with its dm-control extra, "

@@ -69,4 +69,8 @@ def time_limit(env: gymnasium.Env) -> int | None:
         limits.append(vars(layer).get("_max_episode_steps"))
         layer = layer.env
     limits += [getattr(layer, name, None) for name in OWN_LIMITS]
+    return shortest(limits)
+
+
+def shortest(limits: list[Any]) -> int | None:
     return min((math.ceil(each) for each in limits if each and each < math.inf), default=None)

@@ -147,10 +147,10 @@ def timing(env: VectorEnv) -> tuple[object, int | None]:
         return getattr(core.envs[0].unwrapped, "dt", None), singles.time_limit(core.envs[0])
     if isinstance(core, AsyncVectorEnv):
         # Asking a worker for what it lacks would end it.
-        dt, limit = (
+        dt, *limits = (
             core.get_attr(name)[0] if core.call("has_wrapper_attr", name)[0] else None
-            for name in ("dt", "_max_episode_steps")
+            for name in ("dt", *singles.OWN_LIMITS)
         )
-        return dt, limit
+        return dt, singles.shortest(limits)
     limit = getattr(core, "max_episode_steps", None) or getattr(env.spec, "max_episode_steps", None)
     return getattr(core, "dt", None), limit
