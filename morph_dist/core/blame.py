@@ -5,11 +5,13 @@ import functools
 import os
 import signal
 import sys
+import sysconfig
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from types import FrameType
 
 from morph_dist.core.errors import MorphError, WorldError
@@ -22,6 +24,8 @@ TICK_S = 0.2
 GRACE_S = 10.0
 """How long a call that has hung gets to notice its interruption."""
 SHOWN_FRAMES = 4
+_OWN_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
 
 
 class _Interrupted(BaseException):
@@ -72,7 +76,7 @@ class Blame:
             raise
         except (Exception, SystemExit) as error:
             stack = list(traceback.walk_tb(error.__traceback__))[1:]
-            cause = "".join(traceback.format_exception_only(error)).strip()
+            cause = f"{type(error).__name__}: {error}"
             raise self.error(f"raised in its {deed}: {cause}", stack) from error
         finally:
             del _calls[thread]
@@ -89,11 +93,15 @@ class Blame:
             who = f"one of worlds {world[0]} to {world[-1]}"
         else:
             who = f"world {world}{self.describe(world)}"
-        places = [
-            f"\n  at {frame.f_code.co_filename}:{line}, in {frame.f_code.co_name}"
-            for frame, line in (stack or [])[-SHOWN_FRAMES:]
-        ]
-        return WorldError(f"{self.task}: {who} {event}{''.join(places)}")
+        return WorldError(f"{self.task}: {who} {event}{_places(stack or [])}")
+
+
+def _places(stack: list[tuple[FrameType, int]]) -> str:
+    """The last calls in the user's own files, and the last in any library but MORPH."""
+    calls = [(frame.f_code.co_filename, line, frame.f_code.co_name) for frame, line in stack]
+    calls = [call for call in calls if not call[0].startswith(_OWN_FOLDER)]
+    shown = [call for call in calls[:-1] if not call[0].startswith(_LIBRARIES)] + calls[-1:]
+    return "".join("\n  at {}:{}, in {}".format(*call) for call in shown[-SHOWN_FRAMES:])
 
 
 def is_waiting() -> bool:

@@ -60,6 +60,7 @@ def worlds_of(run: Run, count: int, split: Split, task: Task | None) -> Iterator
     if task is None:
         readmit(manifest.task, manifest.task_folder, run.folder)
     name = manifest.task if task is None else locate(task).name
-    with contextlib.closing(make_worlds(name, count, split)) as worlds:
+    step_s = manifest.settings.recovery.step_s
+    with contextlib.closing(make_worlds(name, count, split, step_s=step_s)) as worlds:
         manifest.check_spec(with_perception(worlds.spec))
         yield worlds

@@ -41,7 +41,7 @@ def test_training_names_the_world_and_the_cause_and_resumes(
     assert "world 2" in failed["incidents"][0]
 
     monkeypatch.delenv("TOY_FAULT")
-    resumed = train_small(FAULTY, tmp_path, steps=failed["env_steps"] + 1)
+    resumed = train_small(FAULTY, tmp_path, steps=failed["env_steps"] + 1, settings=SETTINGS)
     assert resumed["state"] == "finished"
     assert resumed["restored_checkpoint"] == failed["checkpoint"]
     assert resumed["chunks"] == failed["chunks"] + 1

@@ -103,7 +103,7 @@ class IsaacLabEnv(VectorEnv):
             last_words = self._log.read().decode(errors="replace")
             raise IsaacLabError(f"its process ended, after writing:\n{last_words}") from None
         if not is_sound:
-            raise IsaacLabError(f"{result.strip().splitlines()[-1]}\n{result}")
+            raise IsaacLabError(result)
         return result
 
 

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+SHOWN_FRAMES = 4
 GROUP = "policy"
 """The other groups of observations are privileged."""
 
@@ -112,7 +113,7 @@ def _end_with(parent: int) -> None:
 
 
 def serve(link: Connection) -> None:
-    """Each answer is whether all went well, and the result or the traceback."""
+    """Each answer is whether all went well, and the result or the cause."""
     threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
     try:
         with _opened(*link.recv()) as env:
@@ -121,8 +122,10 @@ def serve(link: Connection) -> None:
             while request := link.recv():
                 method, argument = request
                 link.send((True, getattr(simulation, method)(argument)))
-    except Exception:
-        link.send((False, traceback.format_exc(limit=-4)))
+    except Exception as error:
+        calls = traceback.extract_tb(error.__traceback__)[-SHOWN_FRAMES:]
+        places = "".join(f"\n  at {each.filename}:{each.lineno}, in {each.name}" for each in calls)
+        link.send((False, f"{type(error).__name__}: {error}{places}"))
 
 
 if __name__ == "__main__":
