@@ -162,7 +162,13 @@ class Run:
                 f"{FORMAT}. Install the version that made it, or a later one."
             )
         with files.reading(path):
-            settings = override(Settings(), stored["settings"])
+            try:
+                settings = override(Settings(), stored["settings"])
+            except MorphError as error:
+                raise MorphError(
+                    f"{path} has settings that this MORPH cannot take. Install the version that "
+                    f"made it. {str(error).partition(' Did you mean')[0]}"
+                ) from error
             origin = stored.get("origin") and Origin(**stored["origin"])
             return Manifest(
                 stored["task"], settings, stored["spec"], origin, stored.get("task_folder")

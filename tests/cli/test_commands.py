@@ -206,3 +206,5 @@ def test_a_damaged_or_newer_run_is_named(refusal, lift_copy):
     assert "state.npz cannot be read" in refusal("train", "lift", "--run", lift_copy)
     (lift_copy / "run.json").write_text('{"morph_format": 2}')
     assert "has format 2" in refusal("status", lift_copy)
+    (lift_copy / "run.json").write_text('{"morph_format": 1, "settings": {"novelty": 1}}')
+    assert "made it. Unknown setting 'novelty'." in refusal("status", lift_copy)
