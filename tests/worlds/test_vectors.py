@@ -126,6 +126,17 @@ def test_a_factory_that_takes_num_envs_is_asked_once_for_all_worlds():
     assert (asked, worlds.spec.max_decisions, worlds.spec.decision_s) == ([3], 200, 0.05)
 
 
+def test_a_built_in_vector_is_described_and_filmed_as_any_other_is():
+    def make(num_envs):
+        return gymnasium.make_vec("morph/LiftOracle-v0", num_envs, render_mode="rgb_array")
+
+    worlds = make_worlds(locate(make).name, 2)
+    worlds.reset(np.arange(2), np.array([0, 1]))
+    first, second = (worlds.picture(world, 48) for world in (0, 1))
+    assert first.shape == (48, 48, 3) and (first != second).any()
+    assert (worlds.spec.max_decisions, worlds.spec.action_size) == (120, 35)
+
+
 class Picky(Tally):
     def __init__(self, how):
         self.how = how

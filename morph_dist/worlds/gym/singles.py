@@ -9,6 +9,7 @@ import numpy as np
 
 from morph_dist.core.blame import Blame
 from morph_dist.core.interface import Column, Interface
+from morph_dist.worlds.gym import film
 
 OWN_LIMITS = ("max_episode_steps", "_max_episode_steps", "_step_limit")
 """Where an environment that truncates itself may say when. The last is dm_control's."""
@@ -49,8 +50,8 @@ class Singles:
         observations, rewards, terminal, cut_off, _ = zip(*results, strict=True)
         return Steps(self._interface.columns(observations), rewards, terminal, cut_off)
 
-    def env_of(self, world: int) -> gymnasium.Env | None:
-        return self._envs[world]
+    def picture(self, world: int, size: int) -> np.ndarray:
+        return film.picture(self._blame.task, self._envs[world], size)
 
 
 def checked(result: Any, length: int, blame: Blame) -> Any:

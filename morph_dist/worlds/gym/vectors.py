@@ -8,13 +8,12 @@ from collections.abc import Mapping, Sequence
 from types import FrameType
 from typing import Any
 
-import gymnasium
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
 from morph_dist.core.blame import Blame
 from morph_dist.core.interface import Column, Interface, Misfit
-from morph_dist.worlds.gym import singles
+from morph_dist.worlds.gym import film, singles
 from morph_dist.worlds.gym.singles import Steps, checked
 
 PARTIAL_RESET = "reset_mask"
@@ -76,9 +75,8 @@ class Vector:
             self._put_finals(columns, info, places, np.flatnonzero(ended[places]))
         return Steps(columns, rewards[places], terminal[places], cut_off[places], void)
 
-    def env_of(self, world: int) -> gymnasium.Env | None:
-        core = self._env.unwrapped
-        return core.envs[world - self.worlds.start] if isinstance(core, SyncVectorEnv) else None
+    def picture(self, world: int, size: int) -> np.ndarray:
+        return film.picture_within(self._blame.task, self._env, world - self.worlds.start, size)
 
     def _reset(self, seed: Any, mask: np.ndarray | None) -> None:
         options = None if mask is None else {PARTIAL_RESET: mask.copy()}

@@ -16,7 +16,7 @@ from morph_dist.core.interface import Column, Misfit, numbers
 from morph_dist.core.protocols import Outcome, Reading, State
 from morph_dist.core.seeds import short_seed
 from morph_dist.core.spec import TaskSpec
-from morph_dist.worlds.gym import film, singles, vectors
+from morph_dist.worlds.gym import singles, vectors
 from morph_dist.worlds.gym.singles import Singles
 from morph_dist.worlds.gym.spaces import describe
 from morph_dist.worlds.gym.vectors import Vector
@@ -85,7 +85,7 @@ class GymWorlds:
 
     def picture(self, world: int, size: int) -> np.ndarray:
         group = next(group for group in self._groups if world in group.worlds)
-        return film.picture(self._blame.task, group.env_of(world), size)
+        return group.picture(world, size)
 
     def wreckage(self, world: int) -> dict[str, np.ndarray]:
         return {"observation_after": self._vector[world].copy()}
