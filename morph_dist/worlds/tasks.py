@@ -10,6 +10,7 @@ from morph_dist.core.protocols import Worlds
 from morph_dist.core.spec import Split
 from morph_dist.worlds.fetch import FetchWorlds
 from morph_dist.worlds.gym.makers import maker_of
+from morph_dist.worlds.gym.registry import IDS
 from morph_dist.worlds.gym.worlds import GymWorlds
 from morph_dist.worlds.lift import LiftWorlds
 from morph_dist.worlds.oracle import OracleLiftWorlds
@@ -37,6 +38,7 @@ def make_worlds(
     step_s: float = STEP_S,
 ) -> Worlds:
     """`task` is a built-in, a Gymnasium id or a factory. A step longer than `step_s` has hung."""
+    task = IDS.get(task, task)
     if task in BUILT_IN:
         chosen = {} if simulator == "mujoco" else {"simulator": simulator}
         return BUILT_IN[task](count, split, **chosen)

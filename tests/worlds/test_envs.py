@@ -23,7 +23,7 @@ def test_gymnasiums_checker_passes(name):
 
 @pytest.mark.parametrize("name", IDS)
 def test_an_environment_plays_the_episode_that_morph_plays_and_hides_nothing_of_it(name):
-    env, worlds = gymnasium.make(name, split="held-out"), make_worlds(IDS[name], 1, "held-out")
+    env, worlds = gymnasium.make(name, split="held-out"), make_worlds(name, 1, "held-out")
     env.action_space.seed(0)
     env.reset(seed=SEED)
     worlds.reset(np.arange(1), np.array([SEED]))
