@@ -48,7 +48,10 @@ def main(arguments: list[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("morph: stopped.", file=sys.stderr)
         sys.exit(INTERRUPTED)
-    print(json.dumps(result) if as_json else describe(result))
+    try:
+        print(json.dumps(result) if as_json else describe(result), flush=True)
+    except BrokenPipeError:  # `head` has read enough, and the flush at exit must not fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if result.get("ok") is False:
         sys.exit(FAILED)
 

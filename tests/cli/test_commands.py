@@ -67,6 +67,15 @@ def test_the_help_of_train_lists_the_settings(capfd):
     assert "--learner.batch-size" in capfd.readouterr().out
 
 
+def test_a_reader_that_has_left_causes_no_traceback(lift_run):
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "morph_dist", "status", lift_run]
+    done = subprocess.run(command, cwd=ROOT, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_without_json_the_result_is_text(lift_run, capfd):
     main(["status", str(lift_run)])
     assert "Review at 0 steps: release 0 (the first release)" in capfd.readouterr().out

@@ -6,6 +6,7 @@ import sys
 import gymnasium
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 
@@ -22,6 +23,7 @@ from morph_dist.core.protocols import Reading
 from morph_dist.core.run import Run
 from morph_dist.core.settings import NetworkSettings
 from morph_dist.worlds.gym.envs import TaskVectorEnv
+from morph_dist.worlds.tasks import make_worlds
 from tests.parts import ROOT, train_small
 from tests.verbs.tasks import Drift, Medley
 
@@ -87,6 +89,19 @@ def test_the_file_describes_itself_as_the_command_does(medley_run, tmp_path, cap
         assert f"unit: {port['unit']}" in printed and port["unit"] in value.doc_string
     with pytest.raises(MorphError, match=r"End it in \.onnx"):
         morph_dist.export(medley_run, medley_run / "run.json")
+
+
+def test_a_body_names_its_units_and_gets_its_controls(lift_run, tmp_path):
+    ports = morph_dist.export(lift_run, tmp_path / "a.onnx")["inputs"]
+    assert "rad/s" in ports[1]["unit"] and not any("not declared" in p["unit"] for p in ports)
+    feed = {port["name"]: np.ones((1, port["shape"][1]), np.float32) for port in ports}
+    session = onnxruntime.InferenceSession(str(tmp_path / "a.onnx"))
+    action, control = session.run(["action", "control"], feed)
+    worlds = make_worlds("lift", 1)
+    worlds.reset(np.zeros(1, int), np.ones(1, int))
+    worlds.step(np.ones(1, bool), action)
+    np.testing.assert_allclose(control, worlds.batch.ctrl, atol=1e-6)
+    np.testing.assert_allclose(morph_dist.load(lift_run).controls(action), control, atol=1e-6)
 
 
 def test_a_batch_acts_as_each_of_its_worlds_would_alone(medley_run):
