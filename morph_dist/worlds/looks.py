@@ -23,7 +23,11 @@ class Looks:
         self._material = np.vstack([model.mat_rgba, _UNSET_RGBA])[model.geom_matid]
         tints = [*(_tint(model, material) for material in range(model.nmat)), np.ones(3)]
         self._tint = np.array(tints, np.float32)[model.geom_matid]
-        is_shown = (model.geom_group <= LAST_SHOWN_GROUP) & (self._rgba(model.geom_rgba)[:, 3] > 0)
+        is_shown = model.geom_group <= LAST_SHOWN_GROUP
+        # A skin is not drawn, so the collision shapes under it stand in for it.
+        collides = (model.geom_contype | model.geom_conaffinity) > 0
+        is_shown |= collides & np.isin(model.geom_bodyid, model.skin_bonebodyid)
+        is_shown &= self._rgba(model.geom_rgba)[:, 3] > 0
         kinds = np.where(np.isin(model.geom_type, _TRIANGULATED), TRIANGLES, model.geom_type)
         self.kinds = np.where(is_shown, kinds, HIDDEN)
         self.is_drawn = np.isin(self.kinds, DRAWN)

@@ -9,7 +9,7 @@ import pytest
 import morph_dist
 from morph_dist import MorphError
 from morph_dist.perception.perceiver import Perceiver
-from morph_dist.robots import Eyes, Rate, Signal
+from morph_dist.robots import Eyes, Rate, RobotTask, Signal
 from morph_dist.worlds.tasks import make_worlds
 from tests import robots
 from tests.parts import ROOT, SMALL, assert_same
@@ -201,11 +201,26 @@ def test_a_mistake_in_the_task_is_named(rover, changes, message):
         ),
         ('name="right" joint', 'ctrllimited="false" joint', "unbounded controls: actuator_1"),
         ("hull.obj", "keel.obj", "keel.obj.*meshdir"),
+        ("hull.obj", "Hull.OBJ", "Did you mean 'hull.obj'"),
     ],
 )
 def test_a_model_that_cannot_be_trained_is_refused(tmp_path, old, new, message):
     with pytest.raises(MorphError, match=message):
         task(save(tmp_path, ROVER.replace(old, new))).make_worlds(1)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_names_that_are_not_utf_8_are_refused(tmp_path, encoding):
+    with pytest.raises(MorphError, match="saved as UTF-8"):
+        task(save(tmp_path, ROVER.replace("rock", "Geröll").encode(encoding))).make_worlds(1)
+
+
+def test_a_muscle_needs_no_ctrlrange_and_its_activation_is_sensed():
+    text = """<mujoco><worldbody><body><joint name="knee" range="0 90"/><geom size=".1"/></body>
+    </worldbody><actuator><muscle name="flexor" joint="knee"/></actuator></mujoco>"""
+    worlds = started(RobotTask(text, {"none": Rate(lambda scene: 0 * scene.time)}), [0])
+    drive(worlds, 0, decisions=6)
+    assert named(worlds)["flexor"] == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_missing_file_or_split_is_refused(rover):
@@ -223,8 +238,9 @@ def test_a_missing_file_or_split_is_refused(rover):
         ("\ufeff" + ROVER.replace("\n", "\r\n"), "rover.xml"),
         (ROVER.replace("0.005", "5e-3"), "Röver (1).XML"),
         (ROVER, "rover.mjcf"),
+        (ROVER.replace("<asset>", "<!-- Größe --><asset>").encode("cp1252"), "rover.xml"),
     ],
-    ids=["windows", "capitals", "mjcf"],
+    ids=["windows", "capitals", "mjcf", "old comment"],
 )
 def test_a_file_as_people_save_it_is_the_same_robot(rover, text, name):
     expected = task(rover).make_worlds(1).spec

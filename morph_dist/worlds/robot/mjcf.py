@@ -3,6 +3,7 @@
 import copy
 import hashlib
 import os
+import re
 from pathlib import Path
 
 import mujoco
@@ -44,12 +45,16 @@ def load(mjcf: str | os.PathLike | mujoco.MjSpec | mujoco.MjModel) -> mujoco.MjM
             f"{_title(mjcf)} has no actuators, so there is nothing to control. Add an <actuator> "
             'section, such as <motor joint="..." ctrlrange="-1 1"/>.'
         )
+    owners = np.repeat(np.arange(model.nactuator), model.actuator_ctrlnum)
+    # A muscle clamps its own control.
+    is_muscle = model.actuator_dyntype[owners] == mujoco.mjtDyn.mjDYN_MUSCLE
+    model.actuator_ctrlrange[is_muscle & ~model.actuator_ctrllimited] = 0, 1
+    model.actuator_ctrllimited[is_muscle] = True
     is_bounded = model.actuator_ctrllimited & (
         np.abs(model.actuator_ctrlrange) < mujoco.mjMAXVAL
     ).all(1)
     if not is_bounded.all():
-        owners = np.repeat(np.arange(model.nactuator), model.actuator_ctrlnum)[~is_bounded]
-        unbounded = [label(model, "actuator", int(owner)) for owner in np.unique(owners)]
+        unbounded = [label(model, "actuator", int(owner)) for owner in np.unique(owners[~is_bounded])]
         raise MorphError(
             f"{_title(mjcf)} has actuators with unbounded controls: {_list(unbounded)}. Give each "
             'a finite ctrlrange, or a position servo inheritrange="1", and leave ctrllimited on.'
@@ -85,28 +90,37 @@ def _compile(mjcf: str | os.PathLike | mujoco.MjSpec | mujoco.MjModel) -> mujoco
         return copy.copy(mjcf)
     if not isinstance(mjcf, str | os.PathLike | mujoco.MjSpec):
         raise MorphError(f"mjcf is a {type(mjcf).__name__}. Give a file, its text or an MjSpec.")
+    folder = Path.cwd()
     try:
         if isinstance(mjcf, mujoco.MjSpec):
-            return mjcf.compile()
-        if _is_text(mjcf):
-            return mujoco.MjModel.from_xml_string(str(mjcf).lstrip("\ufeff").strip())
-        return _compile_file(Path(mjcf).expanduser().absolute())
+            model = mjcf.compile()
+        elif _is_text(mjcf):
+            model = mujoco.MjModel.from_xml_string(str(mjcf).lstrip("\ufeff").strip())
+        else:
+            path = Path(mjcf).expanduser().absolute()
+            if not path.is_file():
+                raise MorphError(
+                    f"There is no file {path}.{_nearest_file(path)} To name a model beside your "
+                    'code, write Path(__file__).with_name("robot.xml").'
+                )
+            folder = path.parent
+            model = mujoco.MjModel.from_xml_path(str(path))
+        # MuJoCo takes any bytes for a name, and Python would fail on reading it later.
+        model.names.decode()
     except ValueError as error:
-        cause = " ".join(str(error).split()).removeprefix("Error: ")
+        cause = " ".join(str(error).split()).removeprefix("Error: ").rstrip(".")
         hint = ""
-        if "opening file" in cause:
-            hint = " Files are sought from the model's folder, or from its compiler's meshdir."
+        if missing := re.search("opening file '(.+?)'", cause):
+            hint = _nearest_file(folder / missing[1])
+            hint += " Files are sought from the model's folder, or from its compiler's meshdir."
+        elif isinstance(error, UnicodeDecodeError) or "XML parse error" in cause:
+            hint = " It must be well-formed XML, saved as UTF-8."
         raise MorphError(f"{_title(mjcf)} cannot be loaded: {cause}.{hint}") from error
+    return model
 
 
-def _compile_file(path: Path) -> mujoco.MjModel:
-    if not path.is_file():
-        neighbours = [each.name for each in path.parent.glob("*")]
-        raise MorphError(
-            f"There is no file {path}.{suggestion(path.name, neighbours)} To name a model beside "
-            'your code, write Path(__file__).with_name("robot.xml").'
-        )
-    return mujoco.MjModel.from_xml_path(str(path))
+def _nearest_file(path: Path) -> str:
+    return suggestion(path.name, [each.name for each in path.parent.glob("*") if each.is_file()])
 
 
 def _is_text(mjcf: object) -> bool:
