@@ -1,6 +1,6 @@
 """Kernels that are written once, for numba on the host and for Warp on its device.
 
-Such a kernel allocates nothing, loops over `range`, and never mixes whole numbers with floats in
+A `portable` kernel allocates nothing, loops over `range`, and never mixes whole numbers with floats in
 arithmetic. A tuple of three is a vector. On the device all floats have 32 bits.
 """
 

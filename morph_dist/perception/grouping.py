@@ -2,8 +2,6 @@
 
 Every point is carried into the support frame before anything is compared. That is what discounts
 the eye's own motion: a still object keeps its place however the head turns.
-
-The kernels also compile for Warp, so they keep to the rules in `core/device.py`.
 """
 
 import math
@@ -11,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.core.motion import kernel
+from morph_dist.core.motion import portable
 from morph_dist.core.protocols import CloseUps, Sight
 
 # Columns of a point or a group. A group holds the means over its points.
@@ -37,12 +35,12 @@ TOUCH_M = 0.02
 """Fragments of any colours are one object if two of their points are this near."""
 
 
-@kernel
+@portable
 def distance(a: np.ndarray, b: np.ndarray) -> float:
     return math.sqrt((a[X] - b[X]) ** 2 + (a[Y] - b[Y]) ** 2 + (a[Z] - b[Z]) ** 2)
 
 
-@kernel
+@portable
 def contrast(a: np.ndarray, b: np.ndarray) -> float:
     """Distance in chromaticity, which shading does not change."""
     return math.sqrt((a[RED] - b[RED]) ** 2 + (a[GREEN] - b[GREEN]) ** 2)
@@ -72,7 +70,7 @@ class Cloud(NamedTuple):
         )
 
 
-@kernel
+@portable
 def _join(parents: np.ndarray, a: int, b: int) -> None:
     """Union-find in which a parent always precedes its children."""
     while parents[a] != a:
@@ -82,14 +80,14 @@ def _join(parents: np.ndarray, a: int, b: int) -> None:
     parents[max(a, b)] = min(a, b)
 
 
-@kernel
+@portable
 def _square_gap(points: np.ndarray, a: int, b: int) -> float:
     """Rows are not sliced out here, since that costs more than all the arithmetic."""
     x, y = points[a, X] - points[b, X], points[a, Y] - points[b, Y]
     return x**2 + y**2 + (points[a, Z] - points[b, Z]) ** 2
 
 
-@kernel
+@portable
 def segment(
     rgb: np.ndarray,
     depth_m: np.ndarray,
@@ -165,7 +163,7 @@ def points_of(
     return cloud.points[:count], cloud.labels[:count], cloud.point_at
 
 
-@kernel
+@portable
 def summarise(cloud: Cloud, count: int) -> int:
     """Renumber the labels from zero, and fill and count the groups. Stray points get -1."""
     points, labels, groups, number_of = cloud.points, cloud.labels, cloud.groups, cloud.spare
@@ -198,7 +196,7 @@ def summarise(cloud: Cloud, count: int) -> int:
     return found
 
 
-@kernel
+@portable
 def _touch(cloud: Cloud, count: int, a: int, b: int) -> bool:
     points, labels, others = cloud.points, cloud.labels, cloud.spare
     low, high = (math.inf, math.inf, math.inf), (-math.inf, -math.inf, -math.inf)
@@ -228,7 +226,7 @@ def _touch(cloud: Cloud, count: int, a: int, b: int) -> bool:
     return False
 
 
-@kernel
+@portable
 def merge_fragments(cloud: Cloud, count: int) -> None:
     """Relabel as one the groups that touch, or that are alike and near."""
     labels, groups, parents = cloud.labels, cloud.groups, cloud.parents
@@ -249,7 +247,7 @@ def merge_fragments(cloud: Cloud, count: int) -> None:
             labels[point] = parents[labels[point]]
 
 
-@kernel
+@portable
 def split_between(
     cloud: Cloud, count: int, group: int, spare: int, a: np.ndarray, b: np.ndarray
 ) -> None:

@@ -1,14 +1,11 @@
-"""Groups to tracks that last through occlusion.
-
-The kernels also compile for Warp, so they keep to the rules in `core/device.py`.
-"""
+"""Groups to tracks that last through occlusion."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.core.motion import kernel
+from morph_dist.core.motion import portable
 from morph_dist.core.protocols import Sight
 from morph_dist.perception.grouping import (
     COLUMNS,
@@ -88,7 +85,7 @@ def track_on_host(
     return owners
 
 
-@kernel
+@portable
 def _track_worlds(
     rgb: np.ndarray,
     depth_m: np.ndarray,
@@ -130,7 +127,7 @@ def _track_worlds(
         )
 
 
-@kernel
+@portable
 def follow(
     cloud: Cloud,
     count: int,
@@ -153,7 +150,7 @@ def follow(
     return births
 
 
-@kernel
+@portable
 def _paint(owners: np.ndarray, point_at: np.ndarray, labels: np.ndarray, slots: np.ndarray) -> None:
     for eye in range(owners.shape[0]):
         for row in range(owners.shape[1]):
@@ -165,7 +162,7 @@ def _paint(owners: np.ndarray, point_at: np.ndarray, labels: np.ndarray, slots: 
                 owners[eye, row, column] = np.int8(owner)
 
 
-@kernel
+@portable
 def _advance(tracks: np.ndarray, expected: np.ndarray, duration_s: float, target: int) -> None:
     """Age the tracks, and fill `expected`."""
     for slot in range(tracks.shape[0]):
@@ -180,7 +177,7 @@ def _advance(tracks: np.ndarray, expected: np.ndarray, duration_s: float, target
             expected[slot, axis] += coast_s * tracks[slot, VELOCITY + axis]
 
 
-@kernel
+@portable
 def _inside(
     expected: np.ndarray, costs: np.ndarray, slot: int, groups: np.ndarray, found: int, group: int
 ) -> bool:
@@ -193,7 +190,7 @@ def _inside(
     return distance(expected[slot], groups[group]) < groups[group, EXTENT] + FRAGMENT_GAP_M
 
 
-@kernel
+@portable
 def _split_by_motion(cloud: Cloud, count: int, tracks: np.ndarray, pairing: Pairing) -> None:
     """Settle each group that holds two tracks.
 
@@ -222,7 +219,7 @@ def _split_by_motion(cloud: Cloud, count: int, tracks: np.ndarray, pairing: Pair
                     tracks[young, NUMBER] = 0.0
 
 
-@kernel
+@portable
 def _price(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing) -> None:
     costs = pairing.costs
     for slot in range(tracks.shape[0]):
@@ -239,7 +236,7 @@ def _price(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing)
                 costs[slot, index] = miss_m + doubt_m + COLOUR_M * contrast(track, group)
 
 
-@kernel
+@portable
 def _match(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing) -> None:
     """Update the tracks whose correspondence agrees both ways in time. Fills each group's slot.
 
@@ -273,7 +270,7 @@ def _match(tracks: np.ndarray, groups: np.ndarray, found: int, pairing: Pairing)
             _observe(tracks[slot], groups[pick])
 
 
-@kernel
+@portable
 def _observe(track: np.ndarray, group: np.ndarray) -> None:
     gain = max(VELOCITY_GAIN, 1.0 / track[SIGHTINGS])
     for axis in range(3):
@@ -285,7 +282,7 @@ def _observe(track: np.ndarray, group: np.ndarray) -> None:
     track[SIGHTINGS] += 1.0
 
 
-@kernel
+@portable
 def _admit(
     tracks: np.ndarray, groups: np.ndarray, found: int, slots: np.ndarray, births: int, target: int
 ) -> int:

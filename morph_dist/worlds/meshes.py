@@ -10,7 +10,7 @@ from typing import NamedTuple
 import mujoco
 import numpy as np
 
-from morph_dist.core.motion import kernel
+from morph_dist.core.motion import portable
 from morph_dist.worlds.shapes import MISS, Vector, add, dot
 
 LEAF_TRIANGLES = 4
@@ -88,7 +88,7 @@ def _build(triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return boxes, corners.reshape(-1, 9)
 
 
-@kernel
+@portable
 def _triple(table: np.ndarray, row: int, first: int) -> Vector:
     return (
         np.float64(table[row, first]),
@@ -97,18 +97,18 @@ def _triple(table: np.ndarray, row: int, first: int) -> Vector:
     )
 
 
-@kernel
+@portable
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@kernel
+@portable
 def _inverse(step: float) -> float:
     """Finite, so that a ray in the plane of a box's side gives no NaN."""
     return 1.0 / math.copysign(max(abs(step), _LEAST_STEP), step)
 
 
-@kernel
+@portable
 def _enter(boxes: np.ndarray, node: int, origin: Vector, inverse: Vector) -> float:
     enter, leave = 0.0, MISS
     for axis in range(3):
@@ -119,7 +119,7 @@ def _enter(boxes: np.ndarray, node: int, origin: Vector, inverse: Vector) -> flo
     return enter if enter <= leave * (1.0 + _SEAM) else MISS
 
 
-@kernel
+@portable
 def _pierce(triangles: np.ndarray, triangle: int, origin: Vector, direction: Vector) -> float:
     """As in MuJoCo's viewer, a triangle shows only its outer side."""
     corner = _triple(triangles, triangle, 0)
@@ -138,14 +138,14 @@ def _pierce(triangles: np.ndarray, triangle: int, origin: Vector, direction: Vec
     return dot(second, along) / area
 
 
-@kernel
+@portable
 def triangle_normal(triangles: np.ndarray, triangle: int) -> Vector:
     corner = _triple(triangles, triangle, 0)
     first = add(_triple(triangles, triangle, 3), -1.0, corner)
     return _cross(first, add(_triple(triangles, triangle, 6), -1.0, corner))
 
 
-@kernel
+@portable
 def mesh_extents(meshes: Meshes, geom: int) -> Vector:
     """Of a box about the geom's origin that bounds the mesh."""
     low = _triple(meshes.boxes, meshes.trees[geom, 0] + 1, 0)
@@ -153,7 +153,7 @@ def mesh_extents(meshes: Meshes, geom: int) -> Vector:
     return max(-low[0], high[0]), max(-low[1], high[1]), max(-low[2], high[2])
 
 
-@kernel
+@portable
 def intersect_mesh(
     meshes: Meshes, geom: int, origin: Vector, direction: Vector, near: float, far: float
 ) -> tuple[float, int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.core.motion import kernel
+from morph_dist.core.motion import portable
 from morph_dist.worlds.meshes import (
     NO_MESHES,
     Meshes,
@@ -94,7 +94,7 @@ def look_at(eye: np.ndarray, target: np.ndarray) -> np.ndarray:
     return np.stack([right, np.cross(back, right), back], axis=-1)
 
 
-@kernel
+@portable
 def _to_local(rotation: np.ndarray, v: Vector) -> Vector:
     return (
         dot((rotation[0], rotation[3], rotation[6]), v),
@@ -103,7 +103,7 @@ def _to_local(rotation: np.ndarray, v: Vector) -> Vector:
     )
 
 
-@kernel
+@portable
 def _corner(
     index: int, extents: Vector, origin: Vector, right: Vector, up: Vector, ahead: Vector
 ) -> Vector:
@@ -116,7 +116,7 @@ def _corner(
     return dot(offset, right), dot(offset, up), dot(offset, ahead)
 
 
-@kernel
+@portable
 def _screen_bounds(
     extents: Vector, origin: Vector, right: Vector, up: Vector, ahead: Vector
 ) -> tuple[float, float, float, float]:
@@ -143,7 +143,7 @@ def _screen_bounds(
     return x_low, x_high, y_low, y_high
 
 
-@kernel
+@portable
 def _pixels(low: float, high: float, pitch: float, middle: float) -> tuple[int, int]:
     """The half-open range of pixels whose centres lie between two slopes."""
     first = math.ceil(max(0.0, low / pitch + middle))
@@ -151,12 +151,12 @@ def _pixels(low: float, high: float, pitch: float, middle: float) -> tuple[int, 
     return int(first), int(last) + 1
 
 
-@kernel
+@portable
 def _lit(outward: Vector, light: Vector) -> float:
     return 0.7 + 0.3 * dot(outward, light) / math.sqrt(dot(outward, outward))
 
 
-@kernel
+@portable
 def _brightness(kind: int, point: Vector, size: Vector, light: Vector) -> float:
     if kind == PLANE:
         tile = math.floor(point[0] / TILE_M) + math.floor(point[1] / TILE_M)
@@ -164,7 +164,7 @@ def _brightness(kind: int, point: Vector, size: Vector, light: Vector) -> float:
     return _lit(normal(kind, point, size), light)
 
 
-@kernel
+@portable
 def draw_rows(
     geoms: Geoms,
     world: int,
@@ -231,7 +231,7 @@ def draw_rows(
                     rgb[row, column, channel] = np.uint8(min(255.0, level * colour[channel]))
 
 
-@kernel
+@portable
 def _render(
     geoms: Geoms,
     order: np.ndarray,

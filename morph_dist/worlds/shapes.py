@@ -1,7 +1,7 @@
 """Where a ray meets a primitive geom, in the geom's own frame.
 
 A ray is `origin + t * direction`. Each function gives the first t at which it enters the shape,
-or MISS. They also compile for Warp, so they keep to the rules in `core/device.py`.
+or MISS.
 """
 
 import math
@@ -9,7 +9,7 @@ import math
 import mujoco
 import numpy as np
 
-from morph_dist.core.motion import kernel
+from morph_dist.core.motion import portable
 
 PLANE = int(mujoco.mjtGeom.mjGEOM_PLANE)
 SPHERE = int(mujoco.mjtGeom.mjGEOM_SPHERE)
@@ -24,27 +24,27 @@ MISS = math.inf
 Vector = tuple[float, float, float]
 
 
-@kernel
+@portable
 def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@kernel
+@portable
 def vector(array: np.ndarray) -> Vector:
     return array[0], array[1], array[2]
 
 
-@kernel
+@portable
 def add(a: Vector, scale: float, b: Vector) -> Vector:
     return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
 
-@kernel
+@portable
 def _divide(a: Vector, b: Vector) -> Vector:
     return a[0] / b[0], a[1] / b[1], a[2] / b[2]
 
 
-@kernel
+@portable
 def _ball(origin: Vector, direction: Vector, radius: float) -> float:
     a = dot(direction, direction)
     b = dot(origin, direction)
@@ -54,7 +54,7 @@ def _ball(origin: Vector, direction: Vector, radius: float) -> float:
     return (-b - math.sqrt(discriminant)) / a
 
 
-@kernel
+@portable
 def _rod(kind: int, origin: Vector, direction: Vector, size: Vector) -> float:
     """A capsule or a cylinder: the endless tube first, then the end that the ray passed."""
     radius, half_length = size[0], size[1]
@@ -72,7 +72,7 @@ def _rod(kind: int, origin: Vector, direction: Vector, size: Vector) -> float:
     return t if x * x + y * y <= radius * radius else MISS
 
 
-@kernel
+@portable
 def _box(origin: Vector, direction: Vector, size: Vector) -> float:
     enter, leave = -MISS, MISS
     for axis in range(3):
@@ -83,7 +83,7 @@ def _box(origin: Vector, direction: Vector, size: Vector) -> float:
     return enter if enter <= leave else MISS
 
 
-@kernel
+@portable
 def intersect(kind: int, origin: Vector, direction: Vector, size: Vector) -> float:
     if kind == PLANE:
         return -origin[2] / direction[2] if direction[2] < 0.0 else MISS
@@ -96,7 +96,7 @@ def intersect(kind: int, origin: Vector, direction: Vector, size: Vector) -> flo
     return _rod(kind, origin, direction, size)
 
 
-@kernel
+@portable
 def normal(kind: int, point: Vector, size: Vector) -> Vector:
     """The outward direction at a surface point, of any length."""
     x, y, z = point[0], point[1], point[2]
@@ -114,7 +114,7 @@ def normal(kind: int, point: Vector, size: Vector) -> Vector:
     return (0.0, y, 0.0) if abs(y) >= abs(z) else (0.0, 0.0, z)
 
 
-@kernel
+@portable
 def half_extents(kind: int, size: Vector) -> Vector:
     """Of the box that bounds the shape."""
     if kind == SPHERE:

@@ -1,0 +1,93 @@
+"""Decisions a CPU-second of a user's robot beside the raw engine, and pictures of large meshes.
+
+    python benchmarks/robots.py [MJCF ...]
+"""
+
+import dataclasses
+import runpy
+import sys
+import time
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from morph_dist.robots import Rate, RobotTask
+from morph_dist.worlds.looks import Looks
+from morph_dist.worlds.raycast import look_at, render
+
+WORLDS, DECISIONS, PICTURES = 64, 80, 2000
+
+
+def cpu_s(work):
+    """The least of three."""
+    times = []
+    for _ in range(3):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def rates(name, task):
+    worlds = task.make_worlds(WORLDS)
+    model, spec = worlds.model, worlds.spec
+    noise = np.random.default_rng(0).normal(size=(DECISIONS, WORLDS, spec.action_size))
+    commands, ids = np.tanh(0.1 * noise.cumsum(0)), np.arange(WORLDS)
+    batch, (low, high) = Batch(model, WORLDS, nthread=1), model.actuator_ctrlrange.T
+    worlds.reset(ids, ids)
+    start = worlds.batch.state.copy()
+
+    def raw():
+        batch.state[:] = start
+        for command in commands:
+            batch.ctrl = (low + high) / 2 + (high - low) / 2 * command
+            batch.step(nstep=round(spec.decision_s / model.opt.timestep))
+
+    def whole():
+        worlds.reset(ids, ids)
+        for command in commands:
+            worlds.sense()
+            worlds.step(np.ones(WORLDS, bool), command)
+
+    count = WORLDS * DECISIONS
+    print(f"{name}: {count / cpu_s(whole):,.0f} a second, and {count / cpu_s(raw):,.0f} raw")
+
+
+def pictures(sides):
+    """Of a torus that spans the view."""
+    around, across = np.meshgrid(*[np.arange(sides) * 2 * np.pi / sides] * 2, indexing="ij")
+    radius = 0.25 + 0.08 * np.cos(across)
+    points = np.stack([radius * np.cos(around), radius * np.sin(around), 0.08 * np.sin(across)], 2)
+    a = np.arange(sides**2).reshape(sides, sides)
+    b, d = np.roll(a, -1, 0), np.roll(a, -1, 1)
+    faces = np.stack([a, b, np.roll(b, -1, 1), a, np.roll(b, -1, 1), d], 2)
+    spec = mujoco.MjSpec()
+    spec.add_mesh(name="ring", uservert=points.ravel(), userface=faces.ravel())
+    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="ring", contype=0, conaffinity=0)
+    model = spec.compile()
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    looks = Looks(model)
+    fields = model.geom_size, data.geom_xpos, data.geom_xmat, model.geom_rgba[:, :3]
+    geoms = looks.geoms(*(field[None] for field in fields))
+    ways = np.random.default_rng(0).normal(size=(1, PICTURES, 3))
+    eyes = 0.6 * ways / np.linalg.norm(ways, axis=2, keepdims=True)
+    ring, rotation = np.array([0]), look_at(eyes, np.zeros(3))
+    seconds = cpu_s(lambda: render(geoms, ring[:0], ring, eyes, rotation, 0.7, 32))
+    print(
+        f"{model.nmeshface:,} triangles: {PICTURES / seconds:,.0f} pictures a second, "
+        f"{cpu_s(lambda: Looks(model)):.2f} s to build"
+    )
+
+
+if __name__ == "__main__":
+    arm = runpy.run_path(Path(__file__).parent.parent / "examples" / "custom_robot.py")["make"]()
+    rates("arm", dataclasses.replace(arm, eyes=None))
+    rates("arm with its eye", arm)
+    calm = {"calm": Rate(lambda scene: np.exp(-np.square(scene.qvel).mean(-1)))}
+    for path in sys.argv[1:]:
+        rates(Path(path).name, RobotTask(path, calm))
+    for sides in (22, 224, 707):
+        pictures(sides)
