@@ -1,6 +1,6 @@
 """Decisions a CPU-second of a user's robot beside the raw engine, and pictures of large meshes.
 
-    python benchmarks/robots.py [MJCF ...]
+python benchmarks/robots.py [MJCF ...]
 """
 
 import dataclasses
@@ -65,7 +65,9 @@ def pictures(sides):
     faces = np.stack([a, b, np.roll(b, -1, 1), a, np.roll(b, -1, 1), d], 2)
     spec = mujoco.MjSpec()
     spec.add_mesh(name="ring", uservert=points.ravel(), userface=faces.ravel())
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname="ring", contype=0, conaffinity=0)
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_MESH, meshname="ring", contype=0, conaffinity=0
+    )
     model = spec.compile()
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import mujoco
+import numba
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
@@ -17,6 +18,15 @@ _BLOW_UPS = [
     int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{name}")) for name in ("QPOS", "QVEL", "QACC")
 ]
 _STATEFUL = int(mujoco.mjtEnableBit.mjENBL_SLEEP) | int(mujoco.mjtEnableBit.mjENBL_IPC)
+
+
+@numba.cfunc("float64()", cache=True)
+def _stopped_clock() -> float:
+    return 0.0
+
+
+# MuJoCo times every stage of a step for its profiler, which costs a few percent.
+mujoco.set_mjcb_time(_stopped_clock.ctypes)
 
 
 class View(NamedTuple):

@@ -54,7 +54,9 @@ def load(mjcf: str | os.PathLike | mujoco.MjSpec | mujoco.MjModel) -> mujoco.MjM
         np.abs(model.actuator_ctrlrange) < mujoco.mjMAXVAL
     ).all(1)
     if not is_bounded.all():
-        unbounded = [label(model, "actuator", int(owner)) for owner in np.unique(owners[~is_bounded])]
+        unbounded = [
+            label(model, "actuator", int(owner)) for owner in np.unique(owners[~is_bounded])
+        ]
         raise MorphError(
             f"{_title(mjcf)} has actuators with unbounded controls: {_list(unbounded)}. Give each "
             'a finite ctrlrange, or a position servo inheritrange="1", and leave ctrllimited on.'
