@@ -36,7 +36,7 @@ ROVER = """<mujoco>
       <geom name="ball" size=".05" rgba="1 0 0 1"/>
       <site name="core"/>
     </body>
-    <body name="rock" pos="0 -1 0"><geom name="rock" size=".2"/></body>
+    <body name="rock" pos="0 -1 0"><geom name="rock" size=".2"/><site name="peak"/></body>
   </worldbody>
   <actuator>
     <velocity name="left" joint="left"/>

@@ -1,7 +1,7 @@
 """Kernels that are written once, for numba on the host and for Warp on its device.
 
-A `portable` kernel allocates nothing, loops over `range`, and never mixes whole numbers with floats in
-arithmetic. A tuple of three is a vector. On the device all floats have 32 bits.
+A `portable` kernel allocates nothing, loops over `range`, and never mixes whole numbers with floats
+in arithmetic. A tuple of three is a vector. On the device all floats have 32 bits.
 """
 
 import ast

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 kernel = numba.njit(cache=True, error_model="numpy")
-portable = numba.njit(cache=True, error_model="numpy", _nrt=False)
+portable = numba.njit(cache=True, error_model="numpy", _nrt=False)  # type: ignore[call-overload]
 """A kernel that also compiles for Warp, as `core/device.py` says. It counts no references."""
 
 FIXATION_M = np.array([0.0, 0.0, 0.04])

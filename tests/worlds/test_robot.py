@@ -144,6 +144,11 @@ def spoilt(value):
     return lambda scene: np.where((scene.time > 0.07) & (np.arange(len(scene)) == 1), value, 0.0)
 
 
+def picky(scene):
+    assert not (scene.time[0] and (scene.body("gem").pos[:, 0] < 0.5).any()), "too near"
+    return 0 * scene.time
+
+
 def write(scene):
     scene.qpos[:] = 0
 
@@ -167,6 +172,7 @@ def write(scene):
         (utility(lambda scene: scene.site("nose").xpoz), "xpos"),
         (utility(lambda scene: scene.qpoz), "qpos"),
         (utility(lambda scene: scene.cfrc_ext), "Add a <contact> sensor"),
+        (utility(picky), r"world 1 \(seed 8, decision 1\) raised .* too near"),
         (utility(write), "read-only"),
         ({"utility": [gap_m]}, "Give a dict"),
         ({"utility": {"gap": gap_m}}, r"Rate\(near"),
@@ -174,6 +180,7 @@ def write(scene):
         ({"reset": lambda world, random: [][0]}, r"world 0 \(seed 0, .* its reset: IndexError"),
         ({"reset": lambda world, random: world.qpos.fill(np.nan)}, "world 0 .* NaN"),
         ({"reset": lambda world, random: setattr(world.body("gem"), "xpos", 0)}, "cannot set xpos"),
+        ({"reset": lambda world, random: world.camera("front").fovy.fill(9)}, "camera's fovy"),
         ({"sensors": ["jolts"]}, "Did you mean 'jolt'"),
         ({"keyframe": "home"}, "no key named 'home'"),
         ({"eyes": Eyes("frnt", target="gem")}, "Did you mean 'front'"),

@@ -1,6 +1,7 @@
 """MuJoCo Warp against C MuJoCo, on whichever device Warp has."""
 
 import dataclasses
+import functools
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import morph_dist
 from morph_dist import MorphError
 from morph_dist.perception.perceiver import Perceiver
 from morph_dist.perception.tracking import NUMBER
+from morph_dist.robots import Signal
 from morph_dist.worlds.tasks import make_worlds
 from tests import robots
 from tests.parts import assert_same, train_small
@@ -145,16 +147,26 @@ def test_a_step_that_runs_out_of_room_for_contacts_is_taken_again(begin, monkeyp
     np.testing.assert_allclose(device.batch.qpos, host.batch.qpos, atol=2e-3)
 
 
+def flat(name, scene):
+    return getattr(scene, name).reshape(len(scene), -1)
+
+
 def test_a_fixed_body_that_a_reset_moves_is_met_where_it_is(tmp_path):
     def block(world, random):
         world.body("rock").pos = 0, 1, -0.18
+        world.body("rock").quat = 0.8, 0.6, 0, 0
+        world.site("peak").pos = 0, 0, 0.2
+        world.geom("rock").pos = 0, 0, 0.001
 
-    made = task(save(tmp_path), reset=block)
+    names = ("qpos", "xpos", "xmat", "xipos", "ximat", "geom_xpos", "site_xpos", "site_xmat")
+    signals = {name: Signal(functools.partial(flat, name)) for name in names}
+    made = task(save(tmp_path), reset=block, signals=signals)
     host, device = (robots.started(made, [0], each) for each in ("mujoco", "warp"))
     for worlds in (host, device):
         drive(worlds, 0, decisions=4)
     assert host.batch.body("ball").xpos[0, 2] > 0.06
-    np.testing.assert_allclose(device.batch.qpos, host.batch.qpos, atol=2e-3)
+    np.testing.assert_allclose(host.batch.site("peak").xpos[0], (0, 0.808, -0.124))
+    np.testing.assert_allclose(device.sense().vector, host.sense().vector, atol=0.01)
 
 
 def test_what_warp_cannot_simulate_is_refused(tmp_path):

@@ -62,7 +62,12 @@ class Cameras:
 
     def photograph_cues(self, ids: np.ndarray) -> None:
         """The target alone, from a fixed side, so that the cue tells nothing of where it is."""
-        geoms = self._batch.geoms(ids)
+        batch = self._batch
+        if "cam_fovy" in batch.varied and (batch.varied["cam_fovy"] != batch.model.cam_fovy).any():
+            raise MorphError(
+                "A reset has set a camera's fovy. The eyes need it as the model has it."
+            )
+        geoms = batch.geoms(ids)
         places = geoms.position[:, self._target]
         centre = places.mean(1, keepdims=True)
         reach_m = np.linalg.norm(geoms.size[:, self._target], axis=2)

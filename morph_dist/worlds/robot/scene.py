@@ -106,13 +106,17 @@ class _Lookup(_Part):
 class Scene(_Lookup):
     """All the worlds, to read: `scene.site("tip").xpos` is `[world, 3]`."""
 
+    def __init__(self, batch: Simulation, worlds: slice = slice(None)) -> None:
+        super().__init__(batch)
+        vars(self).update(_worlds=worlds)
+
     def __len__(self) -> int:
-        return self._named.nsim
+        return len(range(self._named.nsim)[self._worlds])
 
     def _get(self, named: Any, name: str) -> Any:
         value = self._field(named, name)
         if isinstance(value, np.ndarray):
-            value = value.view()
+            value = value[self._worlds]
             value.flags.writeable = False
         return value
 

@@ -159,7 +159,13 @@ class RobotWorlds(SimulatedWorlds):
         """`[world, width]`, and finite in the worlds that count."""
         self._blame.world = range(self.count)
         with self._blamed(what), np.errstate(all="ignore"):
-            given = function(self._scene)
+            try:
+                given = function(self._scene)
+            except Exception:
+                guilty = [world for world in range(self.count) if self._raises(function, world)]
+                if 0 < len(guilty) < self.count:
+                    self._blame.world = guilty[0]
+                raise
         values = np.asarray(given, object if isinstance(given, list | tuple) else None)
         with contextlib.suppress(ValueError, TypeError):
             values = values.astype(float) if values.dtype.kind in "biufO" else values
@@ -175,6 +181,14 @@ class RobotWorlds(SimulatedWorlds):
         is_wild = counts & ~(np.abs(values) < RUNAWAY**2).all(1)
         self._refuse(is_wild, what, values, "Mend that function, so that it stays finite.")
         return values
+
+    def _raises(self, function: Function, world: int) -> bool:
+        """Whether it does so when it is shown that world alone."""
+        try:
+            function(Scene(self.batch, slice(world, world + 1)))
+        except Exception:
+            return True
+        return False
 
     def _refuse(self, is_wrong: np.ndarray, what: str, values: np.ndarray, remedy: str) -> None:
         if is_wrong.any():
