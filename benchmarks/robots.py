@@ -17,17 +17,17 @@ from morph_dist.robots import Rate, RobotTask
 from morph_dist.worlds.looks import Looks
 from morph_dist.worlds.raycast import look_at, render
 
-WORLDS, DECISIONS, PICTURES = 64, 80, 2000
+WORLDS, DECISIONS, PICTURES = 64, 30, 500
 
 
-def cpu_s(work):
-    """The least of three."""
-    times = []
-    for _ in range(3):
+def cpu_s(*works):
+    """For each, the least of five turns. They alternate, so that other load falls on all alike."""
+    times = np.zeros((5, len(works)))
+    for turn, index in np.ndindex(times.shape):
         start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+        works[index]()
+        times[turn, index] = time.process_time() - start
+    return times.min(0)
 
 
 def rates(name, task):
@@ -51,8 +51,8 @@ def rates(name, task):
             worlds.sense()
             worlds.step(np.ones(WORLDS, bool), command)
 
-    count = WORLDS * DECISIONS
-    print(f"{name}: {count / cpu_s(whole):,.0f} a second, and {count / cpu_s(raw):,.0f} raw")
+    rate, raw_rate = WORLDS * DECISIONS / cpu_s(whole, raw)
+    print(f"{name}: {rate:,.0f} a second, and {raw_rate:,.0f} raw")
 
 
 def pictures(sides):
@@ -77,10 +77,12 @@ def pictures(sides):
     ways = np.random.default_rng(0).normal(size=(1, PICTURES, 3))
     eyes = 0.6 * ways / np.linalg.norm(ways, axis=2, keepdims=True)
     ring, rotation = np.array([0]), look_at(eyes, np.zeros(3))
-    seconds = cpu_s(lambda: render(geoms, ring[:0], ring, eyes, rotation, 0.7, 32))
+    draw_s, build_s = cpu_s(
+        lambda: render(geoms, ring[:0], ring, eyes, rotation, 0.7, 32), lambda: Looks(model)
+    )
     print(
-        f"{model.nmeshface:,} triangles: {PICTURES / seconds:,.0f} pictures a second, "
-        f"{cpu_s(lambda: Looks(model)):.2f} s to build"
+        f"{model.nmeshface:,} triangles: {PICTURES / draw_s:,.0f} pictures a second, "
+        f"{build_s:.2f} s to build"
     )
 
 

@@ -32,7 +32,7 @@ def drift(task):
             host, device = (worlds.sense().sight.rgb[:].astype(int) for worlds in pair)
             apart = np.abs(pair[0].batch.qpos - pair[1].batch.qpos).max(1)
             print(
-                f"{task}, decision {number}: qpos {np.median(apart):.0e} (worst {apart.max():.0e}), "
+                f"{task} at {number}: qpos {np.median(apart):.0e} (worst {apart.max():.0e}), "
                 f"pixels {(np.abs(host - device) > 1).any(-1).mean():.2%}, "
                 f"mean returns {returns.mean(1).round(4)}"
             )
