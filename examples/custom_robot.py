@@ -1,6 +1,6 @@
 """An arm finds a ball with a camera, and reaches for it.
 
-    morph train examples/custom_robot.py:make --run runs/arm --steps 60000
+    morph train examples/custom_robot.py:make --run runs/arm --steps 40000
 
 Running this file does the same, and then evaluates and films the arm.
 """
@@ -44,7 +44,7 @@ def make():
 
 
 if __name__ == "__main__":
-    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 60_000
+    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 40_000
     morph_dist.train(make, "runs/arm", steps=steps, serial=True)
     print(morph_dist.evaluate("runs/arm"))
     morph_dist.replay("runs/arm", video="runs/arm.mp4")

@@ -283,10 +283,28 @@ def _observe(track: np.ndarray, group: np.ndarray) -> None:
 
 
 @portable
+def _evict(tracks: np.ndarray, found: int, slots: np.ndarray) -> int:
+    """If no track is cued, free the smallest one's slot. Gives that, or else -1."""
+    chosen, least = -1, math.inf
+    for slot in range(tracks.shape[0]):
+        if tracks[slot, CUED] > 0.0:
+            return -1
+        if tracks[slot, PIXELS] < least:
+            chosen, least = slot, tracks[slot, PIXELS]
+    for group in range(found):
+        if slots[group] == chosen:
+            slots[group] = UNTRACKED
+    return chosen
+
+
+@portable
 def _admit(
     tracks: np.ndarray, groups: np.ndarray, found: int, slots: np.ndarray, births: int, target: int
 ) -> int:
-    """Start a track for each unclaimed group, in an empty slot or the longest hidden one."""
+    """Start a track for each unclaimed group, in an empty slot or the longest hidden one.
+
+    Where clutter fills every slot, a cued group takes one from it.
+    """
     for group in range(found):
         if slots[group] != _UNCLAIMED:
             continue
@@ -295,6 +313,8 @@ def _admit(
             hidden_s = tracks[slot, HIDDEN_S] if tracks[slot, NUMBER] > 0.0 else math.inf
             if slot != target and hidden_s > longest_s:
                 chosen, longest_s = slot, hidden_s
+        if chosen < 0 and groups[group, CUED] > 0.0:
+            chosen = _evict(tracks, found, slots)
         slots[group] = UNTRACKED if chosen < 0 else chosen
         if chosen < 0:
             continue

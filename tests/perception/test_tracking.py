@@ -118,3 +118,12 @@ def test_in_lift_the_target_is_the_ball(split):
     from_hands = perceiver.see(worlds.sense().sight, np.ones(64, bool))[:, 12:18].reshape(64, 2, 3)
     distance_m = np.linalg.norm(from_hands, axis=2).min(1)
     np.testing.assert_allclose(distance_m, worlds.truth().hand_distance_m, atol=0.04)
+
+
+def test_clutter_does_not_crowd_the_target_out_of_the_tracks():
+    places = [(y, z) for z in (1.6, 1.44) for y in np.linspace(-0.6, 0.6, 7)]
+    target = ball(1, 0.05, z=0.42)
+    viewer = Viewer()
+    for _ in range(2):
+        features = viewer.see([*(ball(1, y, BLUE, z) for y, z in places), target])
+        np.testing.assert_allclose(features[0, 21:24], target[2], atol=0.05)
