@@ -29,6 +29,9 @@ from morph_dist.perception.solids.inquiry import Sighting
 from morph_dist.perception.solids.recogniser import Recogniser
 from morph_dist.perception.solids.seeker import Seeker
 
+LONG_EPISODE = 200
+"""Decisions. Where episodes may be longer, each world's first is cut at a length of its own."""
+
 
 @dataclass(frozen=True)
 class Harvest:
@@ -77,6 +80,10 @@ class Actor:
         self._step = np.zeros(worlds.count, np.int64)
         self._return = np.zeros(worlds.count)
         self._ended = np.zeros(worlds.count, bool)
+        # Long episodes that all began together would give replay one stage of them at a time.
+        limit = self._spec.max_decisions
+        places = np.arange(1, worlds.count + 1) / worlds.count
+        self._first_limit = limit * places if limit > LONG_EPISODE else limit
         self._sense(np.ones(worlds.count, bool))
 
     @threads(1)
@@ -178,7 +185,8 @@ class Actor:
         row["utility"] = utility
         row["duration_s"] = np.where(acted, outcome.duration_s, 0)
         row["terminal"] = terminal
-        row["cut_off"] = acted & outcome.cut_off & ~terminal
+        is_early = (self._episode == 0) & (self._step + 1 >= self._first_limit)
+        row["cut_off"] = acted & (outcome.cut_off | is_early) & ~terminal
         row["score"] = np.where(acted, score, 0)
         self._step += acted
         self._return += utility
@@ -249,10 +257,11 @@ class Actor:
         samples["tickets/surprise"].append(score[acted].mean())
         samples["tickets/predicted_utility"].append(expected_utility[acted].mean())
         samples["tickets/real_utility"].append(by_channel.sum())
-        samples["train/return"].extend(self._return[self._ended].tolist())
-        samples["train/decisions"].extend(self._step[self._ended].tolist())
+        whole = acted & (outcome.terminal | outcome.cut_off)
+        samples["train/return"].extend(self._return[whole].tolist())
+        samples["train/decisions"].extend(self._step[whole].tolist())
         if self._spec.has_success:
-            samples["train/success"].extend(outcome.success[self._ended].tolist())
+            samples["train/success"].extend(outcome.success[whole].tolist())
 
     def _tally_control(self, steps: np.ndarray) -> dict[str, list[float]]:
         """Guard interventions in a chunk, and the share of its steps that the planner took."""

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from morph_dist.control.dispatcher import Dispatcher
 from morph_dist.control.networks import Networks
-from tests.parts import chunks_of, small_settings, spec_of
+from tests.parts import actor_and_learner, small_settings, spec_of
 
 
 def test_known_values():
@@ -25,7 +25,9 @@ def test_commands_stay_within_bounds_and_the_rate_limit(requests, gain, rate_lim
 
 
 def test_the_learners_filter_matches_what_was_dispatched_in_value_and_derivative():
-    steps = np.concatenate([chunk.steps for chunk in chunks_of("lift", 10)])
+    actor, learner = actor_and_learner("lift")
+    learner.networks.motor_policy.net.bias.detach()[..., 35:] = 3  # Enough noise to be limited.
+    steps = actor.collect(learner.networks.weights()).chunk.steps
     request = torch.tensor(steps["request"], requires_grad=True)
     state = torch.tensor(steps["filter_state"])
     dispatcher = Networks(spec_of("lift"), small_settings().network).dispatcher
