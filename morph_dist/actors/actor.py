@@ -61,7 +61,7 @@ class Actor:
     ) -> None:
         """`index` picks the episodes and names the chunks. No two actors of a run share one."""
         self._index = index
-        self._worlds = worlds
+        self.worlds = worlds
         self._spec = networks.spec
         self._chunk_steps = settings.chunk_steps
         self._seed = seed
@@ -104,7 +104,7 @@ class Actor:
         if self._attention and news:
             self._attention.hear(news)
         overlap = len(self._tail)
-        shape = (overlap + self._chunk_steps, self._worlds.count)
+        shape = (overlap + self._chunk_steps, self.worlds.count)
         rows: np.ndarray = np.zeros(shape, self._tail.dtype)
         rows["score"] = np.nan
         rows[:overlap] = self._tail
@@ -132,7 +132,7 @@ class Actor:
             "tick": self._tick,
             "chunks": self._chunks,
             "random": self._random.bit_generator.state,
-            "worlds": self._worlds.state(),
+            "worlds": self.worlds.state(),
             "agent": self._agent.state(),
             "planning": self._planning.state(),
             "attention": self._attention.state() if self._attention else None,
@@ -148,16 +148,16 @@ class Actor:
         if state["worlds"] is None:
             self._tail["acted"][-1] = False
             self._ended[:] = False
-            self._sense(np.ones(self._worlds.count, bool))
+            self._sense(np.ones(self.worlds.count, bool))
         else:
-            self._worlds.restore(state["worlds"])
+            self.worlds.restore(state["worlds"])
             self._agent.restore(state["agent"])
             self._planning.restore(state.get("planning"))
             if self._attention and state["attention"]:
                 self._attention.restore(state["attention"])
 
     def close(self) -> None:
-        self._worlds.close()
+        self.worlds.close()
 
     def _control_step(self, row: np.ndarray, harvest: Harvest) -> None:
         """Choose, commit, act, sense and score, and write it all into `row` `[world]`.
@@ -171,7 +171,7 @@ class Actor:
         row["frozen_tick"] = self._tick
         if self._recogniser:
             self._recogniser.commit(decision.command)
-        outcome = self._worlds.step(~self._ended, decision.command)
+        outcome = self.worlds.step(~self._ended, decision.command)
         broken = outcome.broken & ~self._ended
         acted = ~self._ended & ~broken
         harvest.faults.extend(self._fault(row, int(world)) for world in np.flatnonzero(broken))
@@ -205,8 +205,8 @@ class Actor:
                 episode_seed(Purpose.TRAIN, self._seed, self._index, world, self._episode[world])
                 for world in ids.tolist()
             ]
-            self._worlds.reset(ids, self._episode_seed[ids])
-        reading, perceiver = self._worlds.sense(), self._agent.perceiver
+            self.worlds.reset(ids, self._episode_seed[ids])
+        reading, perceiver = self.worlds.sense(), self._agent.perceiver
         self._agent.observe(reading, fresh)
         if self._recogniser and reading.sight:
             self._recogniser.see(reading.sight, perceiver.tracks, perceiver.owners, fresh)
@@ -241,7 +241,7 @@ class Actor:
     def _fault(self, row: np.ndarray, world: int) -> dict[str, np.ndarray]:
         names = ("seed", "episode", "step", "observation", "request", "command")
         dump = {name: np.array(row[name][world]) for name in names}
-        return dump | {"actor": np.array(self._index)} | self._worlds.wreckage(world)
+        return dump | {"actor": np.array(self._index)} | self.worlds.wreckage(world)
 
     def _tally(
         self,

@@ -187,14 +187,15 @@ class Bench(Command):
     """faults: what each kind of fault costs. capacity: what a shard and the broadcast carry.
     rotation: predicting turned shapes. identity: recognising objects that return.
     retrieval: searching a large memory. migration: old objects through ten promotions.
-    gate: the review of planted encoders. control: a lift run's planners, under disturbances."""
+    gate: the review of planted encoders. control: a lift run's planners, under disturbances.
+    speed: each stage of training beside its limit."""
     out: Path | None = None
     """The folder for its records and its plot. None: runs/bench-NAME."""
     seed: int = 0
     """Picks the faults, shapes or objects. Of several seeds, it is the first."""
     count: int | None = None
     """None: 100 faults, 32 producers, 1,000,000 anchors, 100 episodes of a control condition,
-    5 seeds of rotation, or else 3 seeds."""
+    5 seeds of rotation, 5 chunks for speed, or else 3 seeds."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Without any, faults uses small networks and few worlds."""
     kinds: tuple[str, ...] = ()
@@ -211,6 +212,8 @@ class Bench(Command):
     """The lift run whose latest release control measures."""
     parts: tuple[str, ...] = ()
     """Only these of control's latency, comparison, calibration, sensitivity and ablations."""
+    task: str | None = None
+    """The task that speed times. None: lift."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,18 @@ from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, listed
 from morph_dist.core.run import Run
 from morph_dist.core.settings import Settings, check, check_range
+from morph_dist.core.sources import locate
 
 Experiment = Literal[
-    "faults", "capacity", "rotation", "identity", "retrieval", "migration", "gate", "control"
+    "faults",
+    "capacity",
+    "rotation",
+    "identity",
+    "retrieval",
+    "migration",
+    "gate",
+    "control",
+    "speed",
 ]
 _OWNERS = {
     "shapes": ["rotation"],
@@ -18,6 +27,7 @@ _OWNERS = {
     "promotions": ["migration"],
     "run": ["control"],
     "parts": ["control"],
+    "task": ["speed"],
 }
 _LINE_OBJECTS = 240
 
@@ -36,6 +46,7 @@ def bench(
     promotions: int | None = None,
     run: str | Path | None = None,
     parts: Sequence[str] = (),
+    task: str | None = None,
 ) -> dict[str, Any]:
     """Run an experiment and return its figures. Its records and its plot go into `out`."""
     check_range("seed", seed, 0, 2**32 - 1)
@@ -46,7 +57,7 @@ def bench(
         check_range("objects", objects, 2 if name == "identity" else 48, 100_000)
     if promotions is not None:
         check_range("promotions", promotions, 1, 50)
-    given = {"shapes": shapes, "objects": objects, "promotions": promotions}
+    given = {"shapes": shapes, "objects": objects, "promotions": promotions, "task": task}
     for flag, value in (given | {"run": run, "parts": parts or None}).items():
         if value is not None and name not in _OWNERS[flag]:
             owners = " or ".join(_OWNERS[flag])
@@ -92,6 +103,10 @@ def bench(
         from morph_dist.bench.control.experiment import control
 
         result = control(folder, Run(run), seed, count or 100, parts)
+    elif name == "speed":
+        from morph_dist.bench.speed import speed
+
+        result = speed(folder, locate(task or "lift").name, count or 5, settings)
     else:
         known = ", ".join(get_args(Experiment))
         raise MorphError(f"Unknown experiment {name!r}. Give one of {known}.")
