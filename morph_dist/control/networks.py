@@ -98,11 +98,12 @@ class Networks(nn.Module):
         """Drawn from `random`, or zero without one."""
         shapes = (rows, self.settings.goals + 1), (rows, self.spec.action_size)
         if random is None:
-            goal, motor = (np.zeros(shape, np.float32) for shape in shapes)
-        else:
-            goal = -np.log(random.standard_exponential(shapes[0], np.float32).clip(min=1e-30))
-            motor = random.standard_normal(shapes[1], np.float32)
-        return Noise(self.tensor(goal), self.tensor(motor))
+            return Noise(*(torch.zeros(shape, device=self.device) for shape in shapes))
+        # PyTorch draws several times as fast as NumPy.
+        source = torch.Generator().manual_seed(int(random.integers(2**63)))
+        goal = -(-torch.rand(shapes[0], generator=source).clamp(min=1e-30).log()).log()
+        motor = torch.randn(shapes[1], generator=source)
+        return Noise(goal.to(self.device), motor.to(self.device))
 
     def weights(self) -> Weights:
         return to_arrays(self.state_dict())

@@ -43,9 +43,13 @@ class Normaliser(nn.Module):
     def windows(
         self, sequences: np.ndarray, first: np.ndarray, length: int, precision: torch.dtype
     ) -> Tensor:
-        """Normalise `length` observations of each of `[row, time, channel]`, from its `first`."""
+        """Normalise `length` observations of each of `[row, time, value]`, from its `first`.
+
+        The observation opens the values. Whole records are taken because they are contiguous.
+        """
         if not (self.mean.is_cpu and precision == torch.bfloat16):
-            cut = sequences[np.arange(len(first))[:, None], first[:, None] + np.arange(length)]
+            times = first[:, None] + np.arange(length)
+            cut = sequences[np.arange(len(first))[:, None], times, : len(self.mean)]
             return self(torch.from_numpy(cut).to(self.mean.device)).to(precision)
         out = torch.empty(len(first), length, len(self.mean), dtype=precision)
         _cut_in_bf16(
@@ -94,7 +98,7 @@ def _cut_in_bf16(
     length, clip = len(out) // len(first), np.float32(CLIP)
     for place in range(len(out)):
         row = place // length
-        observation = np.ascontiguousarray(sequences[row, first[row] + place % length])
+        observation = sequences[row, first[row] + place % length]
         for channel in range(len(mean)):
             value = (observation[channel] - mean[channel]) * scale[channel]
             out[place, channel] = narrow(min(max(value, -clip), clip))

@@ -34,6 +34,8 @@ class Core(nn.Module):
     views: Tensor
     """The newest input, and then the basis."""
     relations: Tensor
+    relation_places: Tensor
+    relation_basis: Tensor
 
     def __init__(self, spec: TaskSpec, settings: NetworkSettings) -> None:
         super().__init__()
@@ -43,6 +45,11 @@ class Core(nn.Module):
         views = torch.cat([torch.eye(settings.window)[-1:], basis])
         self.register_buffer("views", views, persistent=False)
         self.register_buffer("relations", relations, persistent=False)
+        # As one matrix, since a batch of tiny products is slow.
+        places = relations[:, None] + spec.observation_size * torch.arange(settings.window)
+        each = torch.kron(torch.eye(len(relations)), basis.T.contiguous())
+        self.register_buffer("relation_places", places.flatten(), persistent=False)
+        self.register_buffer("relation_basis", each, persistent=False)
         self.direct_size = spec.observation_size + len(basis) * len(relations)
         bound = 1 / math.sqrt(len(views) * spec.observation_size)
         shape = (2 * settings.core_size, len(views), spec.observation_size)
@@ -59,5 +66,5 @@ class Core(nn.Module):
 
     def direct(self, window: Tensor) -> Tensor:
         """What has no weights: the newest input, and the basis of its relation channels."""
-        relations = window[..., self.relations].mT @ self.basis.T
-        return torch.cat([window[:, -1], relations.flatten(1)], 1)
+        relations = window.flatten(1).index_select(1, self.relation_places) @ self.relation_basis
+        return torch.cat([window[:, -1], relations], 1)

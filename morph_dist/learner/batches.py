@@ -66,8 +66,9 @@ def transitions(
         sequences["filter_state"][rows, span.past + taken],
         sequences["carried_goal"][rows, span.past + taken].astype(np.int64),
     )
+    values = sequences[..., None].view(np.float32)
     windows = (
-        networks.normaliser.windows(sequences["observation"], first, span.past + 1, precision)
+        networks.normaliser.windows(values, first, span.past + 1, precision)
         for first in (np.zeros_like(taken), taken)
     )
     return Transitions(*windows, *(tensor(array, device) for array in arrays))
