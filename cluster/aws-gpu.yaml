@@ -6,7 +6,7 @@
 # Fill in IMAGE_ID, then in the checkout's root:
 #
 #   ray up cluster/aws-gpu.yaml
-#   ray submit cluster/aws-gpu.yaml cluster/train.py -- lift --learner.device cuda \
+#   ray submit cluster/aws-gpu.yaml cluster/train.py -- lift \
 #       --actors 32 --actor.cpus 1 --recovery.placement-s 900
 #
 # The autoscaler starts machines only for roles that reserve something, hence --actor.cpus.

@@ -59,7 +59,9 @@ def test_windows_are_cut_and_normalised_alike_in_both_precisions():
     normaliser.variance.uniform_(0.01, 2)
     sequences = random.normal(size=(9, 8, 160)).astype(np.float32)
     first = random.integers(5, size=9)
-    cut = np.stack([sequence[at : at + 4, :153] for sequence, at in zip(sequences, first, strict=True)])
+    cut = np.stack(
+        [sequence[at : at + 4, :153] for sequence, at in zip(sequences, first, strict=True)]
+    )
     for precision in (torch.float32, torch.bfloat16):
         expected = normaliser(torch.from_numpy(cut)).to(precision)
         torch.testing.assert_close(normaliser.windows(sequences, first, 4, precision), expected)
