@@ -169,12 +169,19 @@ def summarise(cloud: Cloud, count: int) -> int:
     points, labels, groups, number_of = cloud.points, cloud.labels, cloud.groups, cloud.spare
     for label in range(count + 2 * MAX_GROUPS):
         number_of[label] = -1
-    found = 0
+    # Room is kept for one cued group, so that clutter cannot hide what is sought.
+    found, kept = 0, 0
+    for point in range(count):
+        if labels[point] >= 0 and points[point, CUED] > 0.0:
+            kept = 1
+            break
     for point in range(count):
         label = labels[point]
         if label < 0:
             continue
-        if number_of[label] < 0 and found < MAX_GROUPS:
+        if points[point, CUED] > 0.0:
+            kept = 0
+        if number_of[label] < 0 and found + kept < MAX_GROUPS:
             number_of[label] = found
             for column in range(COLUMNS):
                 groups[found, column] = 0.0

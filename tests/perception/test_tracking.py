@@ -120,8 +120,9 @@ def test_in_lift_the_target_is_the_ball(split):
     np.testing.assert_allclose(distance_m, worlds.truth().hand_distance_m, atol=0.04)
 
 
-def test_clutter_does_not_crowd_the_target_out_of_the_tracks():
-    places = [(y, z) for z in (1.6, 1.44) for y in np.linspace(-0.6, 0.6, 7)]
+@pytest.mark.parametrize("rows", [2, 6], ids=["more than the tracks", "more than the groups"])
+def test_clutter_does_not_crowd_the_target_out(rows):
+    places = [(y, 1.6 - 0.16 * row) for row in range(rows) for y in np.linspace(-0.6, 0.6, 7)]
     target = ball(1, 0.05, z=0.42)
     viewer = Viewer()
     for _ in range(2):
