@@ -62,7 +62,7 @@ class ReplaySettings:
     and gives Reverb one server."""
     address: str | None = None
     """HOST:PORT of a Reverb server to use instead of starting one. Commas separate several."""
-    samples_per_insert: float = within(12.0, 0.01, 4096)
+    samples_per_insert: float = within(16.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected. Actors wait to keep it up."""
     most_samples_per_insert: float = within(256.0, 0, 4096)
     """How far that may rise where the learner would otherwise wait. Not with --serial or Reverb."""
@@ -121,15 +121,15 @@ class LearnerSettings:
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)
     """0 takes the mean of the twin critics and 1 their minimum. None: 0 where the task bounds its
-    utility, and 1 elsewhere."""
-    target_rate: float = within(0.05, 1e-6, 1)
+    utility, and 0.5 elsewhere."""
+    target_rate: float = within(0.1, 1e-6, 1)
     """How far the target networks move at each policy update."""
     candidate_rate: float = within(0.005, 1e-6, 1)
     """How far the motor policy that is reviewed moves to the trained one at each policy update.
     Averaging takes out the jitter of single updates. 1 turns it off."""
     policy_every: int = within(2, 1, 1000)
     """Critic updates for each policy update."""
-    entropy_target: float = within(-1.0, -10, 0.69)
+    entropy_target: float = within(-0.6, -10, 0.69)
     """Entropy that the motor policy is steered to, in nats per actuator."""
     target_every: int = within(8, 1, 1000)
     """Critic updates whose targets are computed together, from the same weights."""
@@ -159,7 +159,7 @@ class ReviewerSettings:
 
     episodes: int | None = within(None, 1, 10000, fixed=True)
     """Episodes in a review. None: as many as make 12,000 decisions, from 10 to 100."""
-    share: float = within(0.15, 1e-6, 100)
+    share: float = within(0.1, 1e-6, 100)
     """Decisions spent on reviews for each decision spent on training."""
     success_margin: float = within(0.02, 0, 1)
     """How far below the best release's success rate a release may be."""

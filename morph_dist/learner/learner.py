@@ -31,6 +31,7 @@ from morph_dist.perception.solids.dossier import Study
 
 FIRST_TEMPERATURE = 0.01
 MODEL_GRADIENT_NORM = 10.0
+UNBOUNDED_PESSIMISM = 0.5
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,8 @@ class Learner:
             "goal": Adam(networks.goal_policy.parameters(), rate),
             "motor": Adam([*networks.motor_policy.parameters(), self._log_temperature], rate),
         }
-        unbounded = math.isinf(networks.spec.utility_bound)
-        self._pessimism = float(unbounded) if settings.pessimism is None else settings.pessimism
+        usual = UNBOUNDED_PESSIMISM if math.isinf(networks.spec.utility_bound) else 0.0
+        self._pessimism = usual if settings.pessimism is None else settings.pessimism
         self.bf16 = settings.precision == "bf16" or (
             settings.precision == "auto" and hardware.has_bf16(self._device.type)
         )

@@ -54,8 +54,6 @@ class Examples(NamedTuple):
 
 def blend(values: Tensor, pessimism: float) -> Tensor:
     """From the twins' mean at 0 to their minimum at 1."""
-    if pessimism == 1:
-        return values.amin(0)
     mean = values.mean(0)
     return mean.lerp(values.amin(0), pessimism) if pessimism else mean
 
