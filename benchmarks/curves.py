@@ -13,8 +13,9 @@ import morph_dist
 picture, *runs = sys.argv[1:]
 statuses = [morph_dist.status(run) for run in runs]
 tasks = list(dict.fromkeys(status["task"] for status in statuses))
-figure = Figure(figsize=(4.6 * len(tasks), 3), layout="constrained")
-panels = dict(zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True))
+rows, columns = -(-len(tasks) // 3), min(3, len(tasks))
+figure = Figure(figsize=(4 * columns, 2.8 * rows), layout="constrained")
+panels = {task: figure.add_subplot(rows, columns, at + 1) for at, task in enumerate(tasks)}
 for status in statuses:
     reviews = [review for review in status["verdicts"] if review["kind"] == "control"]
     axes = panels[status["task"]]
@@ -27,5 +28,6 @@ for status in statuses:
     axes.set(title=status["task"], ylabel=f"review {measure.replace('_', ' ')}")
     axes.set_xlabel("minutes of training (dots are releases)")
     axes.grid(True, alpha=0.3)
-    axes.legend(loc="lower right")
+    if len(statuses) > len(tasks):
+        axes.legend(loc="lower right")
 figure.savefig(picture, dpi=110)
