@@ -57,7 +57,8 @@ class Manifest:
 
     @property
     def task_spec(self) -> TaskSpec:
-        return rebuilt(TaskSpec, self.spec)
+        with files.reading(Path(_MANIFEST)):
+            return rebuilt(TaskSpec, self.spec)
 
     def check_spec(self, spec: TaskSpec) -> None:
         """Refuse a task that is no longer the one that the run was trained on."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.run import Run
 
@@ -31,6 +32,8 @@ def audit(run: str | Path) -> dict[str, Any]:
 
     changes, steps, sound = [], None, set()
     with noting_damage():
+        # Replay is laid out by what this file says, so a damaged one is not acted on.
+        files.read_record(folder.folder / "run.json")
         if checkpoint := folder.checkpoints.latest():
             steps, sound = stored_steps(folder, checkpoint), checkpoint.block_files
     checked, problems = checks.damaged_files(folder, sound)

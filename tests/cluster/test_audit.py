@@ -33,6 +33,13 @@ def test_a_sound_run_passes_and_is_left_as_it_was(lift_run):
     assert fingerprint(lift_run) == before
 
 
+@pytest.mark.parametrize(("sound", "damaged"), [('"unit"', '"tnit"'), (": 41,", ": 40,")])
+def test_a_damaged_spec_is_named_and_not_acted_on(lift_copy, sound, damaged):
+    path = lift_copy / "run.json"
+    path.write_text(path.read_text().replace(sound, damaged, 1))
+    assert str(path) in problems(lift_copy)
+
+
 def test_a_flipped_byte_is_found_wherever_it_is(lift_copy, capsys):
     Run(lift_copy).journal().append([entry()])
     random = np.random.default_rng(0)
