@@ -95,8 +95,7 @@ def _learner(learner: Learner, chunks: list[Chunk]) -> Row:
         _count_operations(networks, operations)
     before = int(learner.networks.version)
     whole_s = _cpu_s(lambda: learner.train([], 4), len(chunks))
-    precision = torch.bfloat16 if learner.bf16 else torch.float32
-    square = torch.ones(PRODUCT_SIZE, PRODUCT_SIZE, dtype=precision)
+    square = torch.ones(PRODUCT_SIZE, PRODUCT_SIZE, dtype=learner.updates.dtype)
     product_s = min(_cpu_s(lambda: square @ square, 1) for _ in range(8))
     least_s = sum(operations) * product_s / (2 * PRODUCT_SIZE**3)
     updates = int(learner.networks.version) - before

@@ -4,7 +4,7 @@ import itertools
 import textwrap
 from typing import Any
 
-from morph_dist.core.images import printable
+from morph_dist.core.errors import printable
 from morph_dist.core.reviews import headline
 
 SHOWN = 5

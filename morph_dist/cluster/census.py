@@ -19,24 +19,22 @@ def stored_steps(run: Run, checkpoint: Checkpoint | None = None) -> np.ndarray |
     manifest, checkpoint = run.manifest(), checkpoint or run.checkpoints.latest()
     if not (checkpoint and checkpoint.blocks):
         return None
-    # They are read at once, because a live run removes them a checkpoint later.
-    blocks = {
-        role: {name: run.checkpoints.read_block(file) for name, file in names.items()}
-        for role, names in checkpoint.blocks.items()
-    }
     spec = manifest.task_spec
-    found = []
+    found = [np.empty(0, repack_fields(step_dtype(spec)[PROVENANCE]))]
     for role, state in checkpoint.state["replay"].items():
+        saved = checkpoint.blocks[role].items()
+        blocks = ((name, run.checkpoints.read_block(file)) for name, file in saved)
         with contextlib.closing(shard_factory(spec, manifest.settings, 0)()) as keeper:
-            for name, block in blocks[role].items():
+            if manifest.settings.replay.store == "ring":
+                parts = (keeper.starts_in(name, block, state) for name, block in blocks)
+                found += (repack_fields(rows[PROVENANCE]) for rows in parts)
+                continue
+            # They are read at once, because a live run removes them a checkpoint later.
+            for name, block in list(blocks):
                 keeper.restore_block(name, block)
             keeper.restore(state, [])
-            if manifest.settings.replay.store == "ring":
-                whole = keeper.block(f"0-{keeper.capacity}")
-                rows = whole["rows"][whole["priority"] > 0]
-            else:
-                rows = drain(f"localhost:{keeper.port()}", step_dtype(spec))
-        found.append(repack_fields(rows[PROVENANCE]))
+            rows = drain(f"localhost:{keeper.port()}", step_dtype(spec))
+            found.append(repack_fields(rows[PROVENANCE]))
     return np.concatenate(found)
 
 

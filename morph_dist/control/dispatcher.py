@@ -28,6 +28,11 @@ class Dispatcher:
     gain: float
     rate_limit: float
 
+    @property
+    def noise_gain(self) -> float:
+        """The deviation of the command, for requests that are white noise of deviation 1."""
+        return math.sqrt(self.gain / (2 - self.gain))
+
     def command(self, request: Tensor, filter_state: Tensor) -> Tensor:
         change = self.change(request, filter_state)
         return (filter_state + change.clamp(-self.rate_limit, self.rate_limit)).clamp(-1, 1)

@@ -25,3 +25,8 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+
+
+def printable(name: str) -> str:
+    """A file's name, with escapes for control characters and for bytes that are not text."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

@@ -55,8 +55,3 @@ def natural_order(paths: Iterable[Path]) -> list[Path]:
         return [int(part) if part.isdecimal() else part for part in parts], path.name
 
     return sorted(paths, key=place)
-
-
-def printable(name: str) -> str:
-    """A file's name, with escapes for control characters and for bytes that are not text."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

@@ -62,7 +62,7 @@ class ReplaySettings:
     and gives Reverb one server."""
     address: str | None = None
     """HOST:PORT of a Reverb server to use instead of starting one. Commas separate several."""
-    samples_per_insert: float = within(16.0, 0.01, 4096)
+    samples_per_insert: float = within(10.0, 0.01, 4096)
     """Sequences that the critics train on for each step collected. Actors wait to keep it up."""
     most_samples_per_insert: float = within(256.0, 0, 4096)
     """How far that may rise where the learner would otherwise wait. Not with --serial or Reverb."""
@@ -116,7 +116,7 @@ class LearnerSettings:
     batch_size: int = within(256, 2, 65536)
     """Sequences in one critic update."""
     learning_rate: float = within(1e-3, 1e-8, 1)
-    """Step size of every optimiser."""
+    """Of every network."""
     return_steps: int = within(3, 1, 5, fixed=True)
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)
@@ -129,8 +129,9 @@ class LearnerSettings:
     Averaging takes out the jitter of single updates. 1 turns it off."""
     policy_every: int = within(2, 1, 1000)
     """Critic updates for each policy update."""
-    entropy_target: float = within(-0.6, -10, 0.69)
-    """Entropy that the motor policy is steered to, in nats per actuator."""
+    entropy_target: float = within(-1.2, -10, 0.69)
+    """Entropy that commands are steered to, in nats per actuator. Where a filter smooths them,
+    requests are noisier by as much."""
     target_every: int = within(8, 1, 1000)
     """Critic updates whose targets are computed together, from the same weights."""
     goal_rows: int = within(16, 1, 65536)
@@ -159,7 +160,7 @@ class ReviewerSettings:
 
     episodes: int | None = within(None, 1, 10000, fixed=True)
     """Episodes in a review. None: as many as make 12,000 decisions, from 10 to 100."""
-    share: float = within(0.1, 1e-6, 100)
+    share: float = within(0.2, 1e-6, 100)
     """Decisions spent on reviews for each decision spent on training."""
     success_margin: float = within(0.02, 0, 1)
     """How far below the best release's success rate a release may be."""

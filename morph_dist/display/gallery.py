@@ -10,7 +10,8 @@ import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
 from morph_dist.core import files
-from morph_dist.core.images import fitted, printable, read_image
+from morph_dist.core.errors import printable
+from morph_dist.core.images import fitted, read_image
 
 _THUMBNAIL = 72
 _FRAMES = 3

@@ -1,9 +1,6 @@
 """The learner: it trains every network from replay."""
 
-import contextlib
 import copy
-import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from morph_dist.control.networks import Networks, to_arrays, to_tensors
 from morph_dist.control.threads import threads
@@ -21,17 +18,13 @@ from morph_dist.core.protocols import Level, State, Store
 from morph_dist.core.records import Chunk, Digest, Span, Weights, step_dtype
 from morph_dist.core.seeds import Stream, generator
 from morph_dist.core.settings import EncoderSettings, LearnerSettings
-from morph_dist.learner import hardware, losses
-from morph_dist.learner.adam import Adam
+from morph_dist.learner import losses
 from morph_dist.learner.batches import tensor, trajectories, transitions
 from morph_dist.learner.candidate import Candidate
 from morph_dist.learner.feed import Feed, Round
 from morph_dist.learner.goal_ring import GoalRing
+from morph_dist.learner.updates import Updates
 from morph_dist.perception.solids.dossier import Study
-
-FIRST_TEMPERATURE = 0.01
-MODEL_GRADIENT_NORM = 10.0
-UNBOUNDED_PESSIMISM = 0.5
 
 
 @dataclass(frozen=True)
@@ -83,29 +76,13 @@ class Learner:
         self._candidate: Candidate | None = None
         self._span = span
         self._random = generator(seed, Stream.LEARNER)
-        self._dtype = step_dtype(networks.spec)
-        self.goal_ring = GoalRing(self._dtype, networks.settings.window, replay_rows)
+        self.goal_ring = GoalRing(step_dtype(networks.spec), networks.settings.window, replay_rows)
         self.targets = losses.Targets(networks)
         self._averaged = nn.ModuleDict({"motor_policy": copy.deepcopy(networks.motor_policy)})
-        first = torch.full((), math.log(FIRST_TEMPERATURE), device=self._device)
-        self._log_temperature = nn.Parameter(first)
-        rate = settings.learning_rate
-        predictors = [*networks.core.parameters(), *networks.model.parameters()]
-        self._optimisers = {
-            "model": Adam(predictors, rate, MODEL_GRADIENT_NORM),
-            "critics": Adam(networks.critics.parameters(), rate),
-            "goal": Adam(networks.goal_policy.parameters(), rate),
-            "motor": Adam([*networks.motor_policy.parameters(), self._log_temperature], rate),
-        }
-        usual = UNBOUNDED_PESSIMISM if math.isinf(networks.spec.utility_bound) else 0.0
-        self._pessimism = usual if settings.pessimism is None else settings.pessimism
-        self.bf16 = settings.precision == "bf16" or (
-            settings.precision == "auto" and hardware.has_bf16(self._device.type)
-        )
-        self._figures: dict[str, list[Tensor]] = defaultdict(list)
+        self.updates = Updates(networks, settings)
 
     def hardware(self) -> str:
-        return f"on {self._device.type} in {'bf16' if self.bf16 else 'float32'}"
+        return f"on {self._device.type} in {'bf16' if self.updates.bf16 else 'float32'}"
 
     def train(
         self,
@@ -132,10 +109,8 @@ class Learner:
                 "The learner diverged: its weights are no longer finite. The last checkpoint and "
                 "the releases are sound. Resume with a lower --learner.learning-rate."
             )
-        samples = {tag: torch.stack(values).tolist() for tag, values in self._figures.items()}
-        self._figures.clear()
         averaged = to_arrays(self._averaged.state_dict())
-        return Lesson(weights, averaged, feed.level(), samples, encoder)
+        return Lesson(weights, averaged, feed.level(), self.updates.hand_over(), encoder)
 
     def state(self) -> State:
         """All but the store."""
@@ -143,8 +118,7 @@ class Learner:
             "weights": self.networks.weights(),
             "targets": to_arrays(self.targets.state_dict()),
             "averaged": to_arrays(self._averaged.state_dict()),
-            "log_temperature": self._log_temperature.item(),
-            "moments": {name: adam.state() for name, adam in self._optimisers.items()},
+            "updates": self.updates.state(),
             "goal_ring": self.goal_ring.state(),
             "random": self._random.bit_generator.state,
         }
@@ -153,9 +127,7 @@ class Learner:
         self.networks.adopt(state["weights"])
         self.targets.load_state_dict(to_tensors(state["targets"]))
         self._averaged.load_state_dict(to_tensors(state["averaged"]))
-        self._log_temperature.detach().fill_(state["log_temperature"])
-        for name, optimiser in self._optimisers.items():
-            optimiser.restore(state["moments"][name])
+        self.updates.restore(state["updates"])
         self.goal_ring.restore(state["goal_ring"])
         self._random.bit_generator.state = state["random"]
 
@@ -169,8 +141,7 @@ class Learner:
         self.goal_ring.go_on_from(int(networks.goals.count))
         for name, target in [*self.targets.named_children(), *self._averaged.items()]:
             target.load_state_dict(networks.get_submodule(name).state_dict())
-        for optimiser in self._optimisers.values():
-            optimiser.forget()
+        self.updates.forget()
 
     def close(self) -> None:
         """There is nothing to release."""
@@ -200,13 +171,13 @@ class Learner:
         stretch = next(stretches, None)
         while stretch:
             if stretch.opens_round:
-                self._update_goal_policy(stretch.examples)
+                self.updates.goal_policy(stretch.examples)
             coming = background(partial(next, stretches, None))
             batches = stretch.examples.split(settings.batch_size)
             for number, batch in enumerate(batches, int(networks.version) + 1):
-                self._update_critics(batch)
+                self.updates.critics(batch)
                 if number % settings.policy_every == 0:
-                    self._update_motor_policy(batch)
+                    self.updates.motor_policy(batch)
             networks.version += len(batches)
             stretch = coming.result()
             followings = len(batches) / settings.policy_every
@@ -216,7 +187,7 @@ class Learner:
 
     def _hold_policy(self) -> None:
         self.targets.motor_policy.load_state_dict(self.networks.motor_policy.state_dict())
-        self.targets.temperature.copy_(self._temperature())
+        self.targets.temperature.copy_(self.updates.temperature)
 
     def _stretches(self, rounds: Iterator[Round]) -> Iterator[Stretch]:
         networks, targets, settings = self.networks, self.targets, self._settings
@@ -230,59 +201,20 @@ class Learner:
                 yield Stretch(self._examples(rows), opens_round=number == 0)
 
     def _examples(self, sequences: np.ndarray) -> losses.Examples:
-        networks, steps = self.networks, self._settings.return_steps
-        precision = torch.bfloat16 if self.bf16 else torch.float32
-        batch = transitions(sequences, networks, self._span, steps, precision)
+        networks, updates = self.networks, self.updates
+        batch = transitions(
+            sequences, networks, self._span, self._settings.return_steps, updates.dtype
+        )
         later, now = (networks.noise(len(sequences), self._random) for _ in range(2))
-        with self._precision():
-            target = losses.critic_target(networks, self.targets, batch, later, self._pessimism)
+        with updates.precision():
+            target = losses.critic_target(networks, self.targets, batch, later, updates.pessimism)
             return losses.examples(networks, batch, target, now)
 
     def _update_model(self, sequences: np.ndarray) -> None:
         batch = trajectories(sequences, self._span, self._settings.model_horizon, self._device)
         shape = (*batch.acted.shape, len(self.networks.model.touch))
         uniform = tensor(self._random.random(shape, np.float32), self._device)
-        with self._precision():
-            loss, first_step = losses.model_loss(self.networks, batch, uniform)
-        self._optimisers["model"].descend(loss)
-        self._note("model", open_loop=loss, **first_step._asdict())
-
-    def _update_critics(self, batch: losses.Examples) -> None:
-        with self._precision():
-            loss = losses.critic_loss(self.networks, batch)
-        self._optimisers["critics"].descend(loss)
-        self._note("loss", critics=loss)
-
-    def _update_goal_policy(self, examples: losses.Examples) -> None:
-        batch = losses.Examples(*(part[: self._settings.goal_rows] for part in examples))
-        with self._precision():
-            loss, entropy = losses.goal_loss(
-                self.networks, batch, self._temperature(), self._pessimism
-            )
-        self._optimisers["goal"].descend(loss)
-        self._note("policy", goal_entropy=entropy)
-
-    def _update_motor_policy(self, batch: losses.Examples) -> None:
-        temperature = self._temperature()
-        with self._precision():
-            loss, entropy = losses.motor_loss(self.networks, batch, temperature, self._pessimism)
-        # The temperature falls while the entropy is above its target, and rises below it.
-        excess = entropy - self._settings.entropy_target
-        self._optimisers["motor"].descend(loss + self._log_temperature * excess)
-        self._note("loss", policies=loss)
-        self._note("policy", temperature=temperature, motor_entropy=entropy)
-
-    def _precision(self) -> contextlib.AbstractContextManager[object]:
-        if self.bf16:
-            return torch.autocast(self._device.type, torch.bfloat16)
-        return contextlib.nullcontext()
-
-    def _temperature(self) -> Tensor:
-        return self._log_temperature.detach().exp()
-
-    def _note(self, group: str, **figures: Tensor) -> None:
-        for name, figure in figures.items():
-            self._figures[f"{group}/{name}"].append(figure.detach())
+        self.updates.model(batch, uniform)
 
 
 @torch.no_grad()

@@ -81,6 +81,11 @@ class Ring:
         self._bytes[places] = block["rows"][:, None].view(np.uint8)
         self._priority[places] = block["priority"]
 
+    def starts_in(self, name: str, block: State, state: State) -> np.ndarray:
+        """The rows of a saved block at which sequences would start, without restoring it."""
+        first = state["written"] - self.capacity + self._span.past
+        return block["rows"][(block["priority"] > 0) & (np.arange(*_positions(name)) >= first)]
+
     def restore(self, state: State, lost: list[str]) -> None:
         self._written = state["written"]
         self._gate = Gate(state["next_chunk"])

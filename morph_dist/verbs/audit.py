@@ -44,7 +44,7 @@ def audit(run: str | Path) -> dict[str, Any]:
         problems += checks.journal_problems(changes)
         origin = folder.manifest().origin
         inherited = origin.encoder_versions if origin else 0
-        problems += checks.version_problems(folder.releases.records(), changes, steps, inherited)
+        problems += checks.version_problems(records, changes, steps, inherited)
         problems += checks.release_problems(records, changes)
     for message in unread:
         named = message.partition(" cannot be read")[0]

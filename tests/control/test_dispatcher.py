@@ -39,3 +39,11 @@ def test_the_learners_filter_matches_what_was_dispatched_in_value_and_derivative
         above, below = (dispatcher.command(request.double() + d, state) for d in (1e-7, -1e-7))
     np.testing.assert_allclose(request.grad, (above - below) / 2e-7, atol=1e-5)
     assert request.grad.unique().tolist() == [0, np.float32(0.4)], "both regimes were met"
+
+
+def test_the_noise_gain_is_the_deviation_of_filtered_white_noise():
+    dispatcher, state = Dispatcher(0.4, 2.0), torch.zeros(20_000)
+    source = torch.Generator().manual_seed(0)
+    for _ in range(30):
+        state = dispatcher.command(0.1 * torch.randn(20_000, generator=source), state)
+    assert abs(state.std() / 0.1 - dispatcher.noise_gain) < 0.01

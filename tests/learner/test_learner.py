@@ -8,6 +8,7 @@ import morph_dist
 from morph_dist import MorphError
 from morph_dist.learner import losses
 from morph_dist.learner.adam import Adam
+from morph_dist.learner.shampoo import LONGEST_SIDE, STEP_SIZE, Shampoo
 from tests.parts import actor_and_learner, assert_same, train_small
 
 REACH = "tests.toys:Reach"
@@ -82,6 +83,47 @@ def test_adam_takes_pytorchs_own_steps():
         torch.nn.utils.clip_grad_norm_(theirs, 2)
         reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def ill_conditioned_error(optimiser_of):
+    source = torch.Generator().manual_seed(0)
+    mixing = torch.linalg.qr(torch.randn(32, 32, generator=source))[0]
+    inputs = torch.randn(1, 256, 32, generator=source) * torch.logspace(0, -1.5, 32) @ mixing
+    truth = 0.1 * torch.randn(1, 32, 8, generator=source)
+    weight = torch.nn.Parameter(torch.zeros(1, 32, 8))
+    optimiser = optimiser_of([weight])
+    for _ in range(200):
+        optimiser.descend((inputs @ (weight - truth)).square().mean())
+    return ((weight - truth).norm() / truth.norm()).item()
+
+
+@pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
+def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
+    whitened = ill_conditioned_error(lambda weights: Shampoo(weights, 0.004, precision))
+    assert whitened < 0.5 * ill_conditioned_error(lambda weights: Adam(weights, 0.004))
+
+
+@pytest.mark.parametrize("shape", [(2, 5, 3), (1, 1, 1), (1, LONGEST_SIDE + 1, 2)])
+@pytest.mark.parametrize("scale", [1e-6, 1e3])
+def test_a_shampoo_step_goes_downhill_by_a_fixed_size(shape, scale):
+    weight = torch.nn.Parameter(torch.zeros(shape))
+    slope = scale * torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    Shampoo([weight], 0.1, torch.float32).descend((weight * slope).sum())
+    sizes = weight.detach().square().mean((1, 2)).sqrt()
+    np.testing.assert_allclose(sizes, 0.1 * STEP_SIZE, rtol=1e-4)
+    assert ((weight * slope).sum((1, 2)) < 0).all()
+
+
+def test_shampoo_stays_still_without_a_gradient():
+    weight = torch.nn.Parameter(torch.ones(1, 3, 3))
+    Shampoo([weight], 0.1, torch.float32).descend((0 * weight).sum())
+    assert (weight == 1).all()
+
+
+def test_a_target_entropy_that_cannot_be_met_does_not_wind_the_temperature_up():
+    changes = {"learner.entropy_target": -10, "learner.policy_every": 1}
+    lesson = taught(changes, rounds=100)[2]
+    assert lesson.samples["policy/temperature"][-1] == pytest.approx(1e-5)
 
 
 def test_bf16_updates_stay_close_to_float32_ones():

@@ -33,6 +33,10 @@ def test_blocks_that_are_each_saved_once_restore_the_ring_exactly(room, moments)
             copy, whole = restored(room, state, blocks), f"0-{ring.capacity}"
             assert_same(copy.block(whole), ring.block(whole))
             assert copy.level() == ring.level()
+            listed = [ring.starts_in(name, blocks[name], state) for name in state["blocks"]]
+            held = ring.block(whole)
+            stored = held["rows"][held["priority"] > 0], np.concatenate(listed)
+            assert_same(*(np.sort(rows, order=["seed", "step"])["seed"] for rows in stored))
             assert_same(copy.sample(20, True), ring.sample(20, True))
 
 

@@ -10,6 +10,7 @@ from morph_dist.core.interface import Misfit
 from morph_dist.core.seeds import Purpose, episode_seeds
 from morph_dist.core.sources import locate
 from morph_dist.perception.perceiver import with_perception
+from morph_dist.worlds.gym.spaces import describe
 from morph_dist.worlds.tasks import make_worlds
 
 
@@ -30,6 +31,12 @@ def test_gymnasiums_humanoid_steps_and_is_drawn_without_a_display():
     assert (worlds.spec.max_decisions, worlds.spec.decision_s) == (1000, 0.015)
     red, _, blue = worlds.picture(0, 64).astype(int).transpose(2, 0, 1)
     assert 30 < (red > blue + 20)[8:-8, 16:-16].sum() < 1000
+
+
+@pytest.mark.parametrize(("dt", "decisions"), [(0.05, 50), (0.01, 75), (0.001, 100), (None, 100)])
+def test_the_discount_follows_a_declared_duration_within_bounds(dt, decisions):
+    spec = describe("task", Box(-1, 1, (1,)), Box(-1, 1, (1,)), dt, None)
+    assert spec.discount_tau_s / spec.decision_s == pytest.approx(decisions)
 
 
 def test_a_factorys_own_time_limit_is_kept():

@@ -13,7 +13,9 @@ from morph_dist.core.spec import Sense, TaskSpec, UtilityChannel
 
 DEFAULT_DECISIONS = 1000
 DEFAULT_DECISION_S = 0.05
-DISCOUNT_DECISIONS = 100
+DISCOUNT_S = 0.75
+DISCOUNT_DECISIONS = 50, 100
+"""The discount's time constant lies between these. Without a declared duration it is the longer."""
 MAX_CHANNELS = 4096
 MAX_RELATIONS = 16
 """A wider observation reaches critics and policies without its basis, which is five times it."""
@@ -44,6 +46,8 @@ def describe(
         )
     is_duration = isinstance(decision_s, int | float | np.floating) and 0 < decision_s < np.inf
     seconds = float(decision_s) if is_duration else DEFAULT_DECISION_S  # type: ignore[arg-type]
+    least, most = DISCOUNT_DECISIONS
+    horizon = min(max(DISCOUNT_S / seconds, least), most) if is_duration else most
     sense = Sense("observation", size, relations=size if size <= MAX_RELATIONS else 0)
     return TaskSpec(
         body=hashlib.sha256(repr((interface, seconds)).encode()).hexdigest()[:8],
@@ -51,7 +55,7 @@ def describe(
         action_size=action.size,
         decision_s=seconds,
         max_decisions=int(max_decisions or DEFAULT_DECISIONS),
-        discount_tau_s=DISCOUNT_DECISIONS * seconds,
+        discount_tau_s=horizon * seconds,
         utility=(UtilityChannel("reward", 1.0, "event", bounded=False),),
         interface=interface,
     )
