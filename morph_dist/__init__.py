@@ -12,6 +12,7 @@ importlib.import_module("morph_dist.replay")
 from morph_dist.verbs.audit import audit  # noqa: E402
 from morph_dist.verbs.bench import bench  # noqa: E402
 from morph_dist.verbs.compare import compare  # noqa: E402
+from morph_dist.verbs.demo import demo  # noqa: E402
 from morph_dist.verbs.doctor import doctor  # noqa: E402
 from morph_dist.verbs.evaluate import evaluate  # noqa: E402
 from morph_dist.verbs.export import export  # noqa: E402
@@ -34,6 +35,7 @@ __all__ = [
     "audit",
     "bench",
     "compare",
+    "demo",
     "doctor",
     "evaluate",
     "export",

@@ -9,6 +9,7 @@ from tyro.conf import FlagConversionOff, Positional, arg
 from morph_dist.core.settings import PlannerMode, Settings
 from morph_dist.core.spec import Split
 from morph_dist.verbs.bench import Experiment
+from morph_dist.verbs.demo import VIDEO
 from morph_dist.verbs.evaluate import Switch
 
 
@@ -47,6 +48,16 @@ class TrainHelp(Train):
 
     # Only the help pays for laying out the tree. `flags.py` reads the settings that are given.
     settings: Annotated[FlagConversionOff[Settings], arg(name="")] = field(default_factory=Settings)
+
+
+@dataclass(frozen=True)
+class Demo(Command):
+    """Film the trained humanoid that comes with MORPH, and at a terminal open the video."""
+
+    video: Path = VIDEO
+    """The .mp4 or .gif file to write."""
+    episode: int = 0
+    """Which episode to play, counting from 0."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from morph_dist.core.errors import MorphError
 
 VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Train: morph_dist.train,
+    commands.Demo: morph_dist.demo,
     commands.Status: morph_dist.status,
     commands.Scale: morph_dist.scale,
     commands.Pin: morph_dist.pin,
@@ -40,6 +41,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         kind, options = _parse(sys.argv[1:] if arguments is None else arguments)
         as_json = options.pop("json")
+        if kind is commands.Demo:
+            options["show"] = sys.stdout.isatty() and not as_json
         with _output_to_standard_error():
             result = VERBS[kind](**options)
     except (MorphError, OSError) as error:
