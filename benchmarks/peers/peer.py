@@ -16,7 +16,7 @@ import numpy as np
 from entries import COURSES, PEERS, Course, Entry
 from gymnasium.vector import AutoresetMode, VectorEnv
 
-EVERY_S = 20
+EVERY_S = 30
 EVALUATION_SEED = 2**30
 Policy = Callable[[np.ndarray], np.ndarray]
 

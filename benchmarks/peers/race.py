@@ -84,7 +84,7 @@ def _morph(heat: Heat, scratch: Path) -> Started:
                 point = {"seconds": time.time() - launched, "steps": review["env_steps"]}
                 heat.add(point | review["evidence"])
 
-    with _process(command, scratch, signal.SIGINT) as process:
+    with _process(command, scratch, signal.SIGTERM) as process:
         yield process, look
 
 

@@ -27,7 +27,7 @@ from morph_dist.memory.chores import Chore
 from morph_dist.replay.limiter import Limiter
 from morph_dist.reviewer.reviewer import Finding
 
-UPDATES_PER_JOB = 128
+UPDATES_PER_JOB = 64
 SLACK_CHUNKS = 2
 
 

@@ -39,8 +39,8 @@ class ActorSettings:
 
     worlds: int = within(64, 1, 16384, fixed=True)
     """Worlds in each actor."""
-    chunk_steps: int = within(48, 1, 4096)
-    """Decisions of each world in one message to replay."""
+    chunk_steps: int = within(24, 1, 4096)
+    """Decisions of each world in one message to replay. Fewer bring the learner its news sooner."""
     simulator: Literal["mujoco", "warp"] = "mujoco"
     """warp steps an actor's worlds on its GPU, and needs the warp extra."""
     cpus: float = within(0.0, 0, 1024)
@@ -68,6 +68,8 @@ class ReplaySettings:
     """How far that may rise where the learner would otherwise wait. Not with --serial or Reverb."""
     warmup_steps: int = within(5000, 1, 1e9)
     """Steps collected before the first update."""
+    recency: float = within(0.6, 0, 0.99)
+    """A step's odds of being sampled fall with this power of its age. Reverb ignores it."""
     priority_exponent: float = within(1.0, 0, 4)
     """How strongly the world model favours steps that it predicted badly. 0 is uniform."""
     cpus: float = within(0.0, 0, 1024)
@@ -132,6 +134,9 @@ class LearnerSettings:
     entropy_target: float = within(-1.2, -10, 0.69)
     """Entropy that commands are steered to, in nats per actuator. Where a filter smooths them,
     requests are noisier by as much."""
+    cooling_updates: int | None = within(None, 0, 1e9)
+    """The entropy bonus is kept up early in a run, at a weight that halves in this many updates.
+    None: 0 where the task bounds its utility, and 3,000 elsewhere."""
     target_every: int = within(8, 1, 1000)
     """Critic updates whose targets are computed together, from the same weights."""
     goal_rows: int = within(16, 1, 65536)

@@ -15,9 +15,10 @@ from morph_dist.control.networks import to_arrays
 from morph_dist.core.protocols import State
 
 MOMENTUM = 0.9
-STEP_SIZE = 0.25
-"""The root mean square of a step, in learning rates. Adam's is about this."""
-WEIGHT_DECAY = 0.01
+STEP_SIZE = 0.5
+"""The root mean square of a step, in learning rates. Adam's is about half of this."""
+WEIGHT_DECAY = 0.1
+"""A layer is normalised, so weights that grew would make each step count for less."""
 DAMPING = 0.01
 """In mean eigenvalues. Weaker directions are not amplified further."""
 SAMPLE_EVERY = 8

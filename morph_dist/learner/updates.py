@@ -15,13 +15,17 @@ from morph_dist.learner.adam import Adam
 from morph_dist.learner.batches import Trajectories
 from morph_dist.learner.shampoo import Shampoo
 
-FIRST_TEMPERATURE = 0.01
+FIRST_TEMPERATURE = 0.02
 TEMPERATURE_RATE = 0.01
 """The most that its logarithm moves in one policy update."""
 LOG_TEMPERATURES = math.log(1e-5), math.log(1.0)
 """Bounds, so that a target which cannot be met does not wind it up."""
 MODEL_GRADIENT_NORM = 10.0
+MOST_ENTROPY = 0.1
+"""Of an actuator's requests, up to which slow cooling may raise it."""
 UNBOUNDED_PESSIMISM = 0.5
+UNBOUNDED_COOLING = 3000
+"""Values are then scaled by what has been earned. A bound may lie far above that for long."""
 
 
 class Updates:
@@ -41,8 +45,9 @@ class Updates:
             "goal": Adam(networks.goal_policy.parameters(), rate),
             "motor": Shampoo(networks.motor_policy.parameters(), rate, self.dtype),
         }
-        usual = UNBOUNDED_PESSIMISM if math.isinf(networks.spec.utility_bound) else 0.0
-        self.pessimism = usual if settings.pessimism is None else settings.pessimism
+        is_unbounded = math.isinf(networks.spec.utility_bound)
+        self.pessimism = _or(settings.pessimism, UNBOUNDED_PESSIMISM * is_unbounded)
+        self._cooling = _or(settings.cooling_updates, UNBOUNDED_COOLING * is_unbounded)
         self._entropy_target = settings.entropy_target - math.log(networks.dispatcher.noise_gain)
         self._log_temperature = torch.full((), math.log(FIRST_TEMPERATURE), device=self._device)
         self._figures: dict[str, list[Tensor]] = defaultdict(list)
@@ -82,10 +87,7 @@ class Updates:
         with self.precision():
             loss, entropy = losses.motor_loss(self._networks, batch, temperature, self.pessimism)
         self._optimisers["motor"].descend(loss)
-        # The temperature falls while the entropy is above its target, and rises below it.
-        excess = (entropy - self._entropy_target).clamp(-1, 1)
-        self._log_temperature.sub_(excess, alpha=TEMPERATURE_RATE)
-        self._log_temperature.clamp_(*LOG_TEMPERATURES)
+        self._steer(entropy)
         self._note("loss", policies=loss)
         self._note("policy", temperature=temperature, motor_entropy=entropy)
 
@@ -108,6 +110,22 @@ class Updates:
         for name, optimiser in self._optimisers.items():
             optimiser.restore(state["moments"][name])
 
+    def _steer(self, entropy: Tensor) -> None:
+        """The temperature falls while the entropy is above its target, and rises below it.
+
+        Below the cooling curve the target is higher, since a policy that settles early keeps
+        its first gait.
+        """
+        curve = FIRST_TEMPERATURE * self._cooling / (self._cooling + self._networks.version + 1)
+        least = self._entropy_target
+        target = torch.where(self.temperature < curve, max(least, MOST_ENTROPY), least)
+        self._log_temperature.sub_((entropy - target).clamp(-1, 1), alpha=TEMPERATURE_RATE)
+        self._log_temperature.clamp_(*LOG_TEMPERATURES)
+
     def _note(self, group: str, **figures: Tensor) -> None:
         for name, figure in figures.items():
             self._figures[f"{group}/{name}"].append(figure.detach())
+
+
+def _or(given: float | None, default: float) -> float:
+    return default if given is None else given

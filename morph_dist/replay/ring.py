@@ -10,6 +10,8 @@ from morph_dist.replay.strips import MOST_PRIORITY, Gate, sequences, strips, tak
 
 BLOCK_BYTES = 8 * 2**20
 LEAST_BLOCKS = 8
+YOUTH = 512
+"""Rows added to every age, so that the very newest are not dwelt on."""
 
 
 def replay_rows(settings: ReplaySettings, dtype: np.dtype) -> int:
@@ -34,6 +36,7 @@ class Ring:
         self.capacity = shard_rows(settings, dtype)
         self._span = span
         self._exponent = settings.priority_exponent
+        self._recency = settings.recency
         self._random = generator(seed, Stream.REPLAY, shard)
         self._bytes = np.zeros((self.capacity, dtype.itemsize), np.uint8)
         self._rows = self._bytes.view(dtype)[:, 0]
@@ -117,10 +120,16 @@ class Ring:
             raise ValueError("replay is empty")
         starts = np.empty(0, np.int64)
         while len(starts) < count:
-            proposed = self._random.integers(self._written - self._oldest, size=2 * count)
+            proposed = (self._written - 1 - self._ages(2 * count)) % self.capacity
             bar = MOST_PRIORITY * self._random.random(2 * count) if prioritised else 0
             starts = np.append(starts, proposed[self._priority[proposed] > bar])
         return starts[:count]
+
+    def _ages(self, count: int) -> np.ndarray:
+        """In rows, with a density in proportion to (age + YOUTH) ^ -recency."""
+        power, held = 1 - self._recency, self._written - self._oldest
+        drawn = self._random.uniform(YOUTH**power, (YOUTH + held) ** power, count)
+        return (drawn ** (1 / power) - YOUTH).astype(np.int64)
 
 
 def _positions(name: str) -> tuple[int, int]:

@@ -9,6 +9,7 @@ from morph_dist import MorphError
 from morph_dist.learner import losses
 from morph_dist.learner.adam import Adam
 from morph_dist.learner.shampoo import LONGEST_SIDE, STEP_SIZE, Shampoo
+from morph_dist.learner.updates import FIRST_TEMPERATURE, MOST_ENTROPY
 from tests.parts import actor_and_learner, assert_same, train_small
 
 REACH = "tests.toys:Reach"
@@ -120,10 +121,17 @@ def test_shampoo_stays_still_without_a_gradient():
     assert (weight == 1).all()
 
 
-def test_a_target_entropy_that_cannot_be_met_does_not_wind_the_temperature_up():
+@pytest.mark.parametrize(("cooling", "last"), [(0, 1e-5), (8, FIRST_TEMPERATURE / 101)])
+def test_the_temperature_falls_to_its_cooling_curve_or_else_to_its_bound(cooling, last):
     changes = {"learner.entropy_target": -10, "learner.policy_every": 1}
-    lesson = taught(changes, rounds=100)[2]
-    assert lesson.samples["policy/temperature"][-1] == pytest.approx(1e-5)
+    lesson = taught(changes | {"learner.cooling_updates": cooling}, rounds=100)[2]
+    assert lesson.samples["policy/temperature"][-1] == pytest.approx(last, rel=0.05)
+
+
+def test_slow_cooling_gives_way_where_it_would_drown_the_task():
+    changes = {"learner.cooling_updates": 10**9, "learner.policy_every": 1}
+    samples = taught(changes, rounds=100)[2].samples
+    assert np.mean(samples["policy/motor_entropy"][-100:]) == pytest.approx(MOST_ENTROPY, abs=0.1)
 
 
 def test_bf16_updates_stay_close_to_float32_ones():

@@ -1,15 +1,17 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from morph_dist.replay.ring import Ring
+from morph_dist.replay.ring import YOUTH, Ring
 from tests.parts import assert_same, chunks_of, small_settings
 
 CHUNKS = chunks_of("tests.toys:Counter", 24)
 
 
-def ring_of(room):
-    settings = small_settings({"replay.megabytes": room * CHUNKS[0].rows.nbytes / 1e6})
+def ring_of(room, recency=0.6):
+    megabytes = room * CHUNKS[0].rows.nbytes / 1e6
+    settings = small_settings({"replay.megabytes": megabytes, "replay.recency": recency})
     return Ring(settings.replay, CHUNKS[0].rows.dtype, settings.span, 0)
 
 
@@ -53,3 +55,20 @@ def test_no_sequence_reaches_into_a_lost_block(room, count, places):
     step, tag = copy.sample(2000, False)["observation"].astype(int).transpose(2, 0, 1)
     assert (tag == tag[:, :1]).all() and tag.all()
     np.testing.assert_array_equal(step, (step[:, [3]] + np.arange(-3, 5)).clip(0, 1 + tag % 7))
+
+
+@pytest.mark.parametrize("recency", [0, 0.6, 0.99])
+@pytest.mark.parametrize("room", [16, 30])
+def test_the_odds_of_a_step_fall_with_a_power_of_its_age(room, recency):
+    ring = ring_of(room, recency)
+    for chunk in CHUNKS:
+        ring.insert(chunk)
+    written = ring.state()["written"]
+    held = ring.block(f"{max(0, written - ring.capacity)}-{written}")
+    ages = np.arange(len(held["rows"]))[::-1][held["priority"] > 0]
+    names = held["rows"][held["priority"] > 0][["seed", "step"]].tolist()
+    age_of = dict(zip(names, ages, strict=True))
+    drawn = [age_of[name] for name in ring.sample(30_000, False)[["seed", "step"]][:, 3].tolist()]
+    assert set(drawn) == set(ages)
+    expected = np.average(ages, weights=(ages + YOUTH) ** -float(recency))
+    assert np.mean(drawn) == pytest.approx(expected, rel=0.02)

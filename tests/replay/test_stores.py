@@ -16,6 +16,7 @@ from tests.parts import chunks_of, small_settings, spec_of
 COUNTER, REACH = "tests.toys:Counter", "tests.toys:Reach"
 # Reverb's limiter allows all the sampling below.
 UNPACED = {"replay.warmup_steps": 1, "replay.samples_per_insert": 4096}
+UNIFORM = {"replay.recency": 0}
 
 pytestmark = pytest.mark.parametrize(
     "kind", ["ring", pytest.param("reverb", marks=pytest.mark.reverb)]
@@ -25,7 +26,7 @@ pytestmark = pytest.mark.parametrize(
 class Replay:
     def __init__(self, kind, task, changes):
         self._spec = spec_of(task)
-        self._settings = small_settings(UNPACED | {"replay.store": kind} | changes)
+        self._settings = small_settings(UNPACED | UNIFORM | {"replay.store": kind} | changes)
         self.keeper = shard_factory(self._spec, self._settings, 0)()
 
     def connect(self):
