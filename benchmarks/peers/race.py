@@ -46,7 +46,7 @@ def peers_python(out: Path) -> Path:
 
 
 def run(out: Path, system: str, task: str, seed: int, limit_s: float) -> Heat:
-    path = out / "heats" / f"{task} {system} {seed}.json"
+    path = out / "heats" / f"{task}_{system}_{seed}.json"
     if path.exists() and ((heat := Heat.read(path)).goal_s or heat.limit_s >= limit_s):
         return heat
     heat = Heat(system, task, seed, limit_s)

@@ -24,3 +24,10 @@ def narrow(value: np.float32 | np.uint16) -> np.uint16:
     if isinstance(value, np.uint16):
         return value
     return np.uint16((np.float32(value).view(np.uint32) + np.uint32(0x8000)) >> 16)
+
+
+@kernel
+def stored_as(value: np.float32, like: np.float32 | np.uint16) -> np.float32 | np.uint16:
+    if isinstance(like, np.uint16):
+        return narrow(value)
+    return value

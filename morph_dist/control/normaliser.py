@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from morph_dist.control.kernels import bits, kernel, narrow
+from morph_dist.control.kernels import bits, kernel, stored_as
 from morph_dist.core.records import Digest
 from morph_dist.core.spec import TaskSpec
 
@@ -41,20 +41,19 @@ class Normaliser(nn.Module):
         return ((observation - self.mean) * self._scale).clamp(-CLIP, CLIP)
 
     def windows(
-        self, sequences: np.ndarray, first: np.ndarray, length: int, precision: torch.dtype
+        self, sequences: np.ndarray, firsts: np.ndarray, length: int, precision: torch.dtype
     ) -> Tensor:
-        """Normalise `length` observations of each of `[row, time, value]`, from its `first`.
+        """From `[row, time, value]`, `length` normalised observations at each of `[cut, row]`.
 
         The observation opens the values. Whole records are taken because they are contiguous.
         """
-        if not (self.mean.is_cpu and precision == torch.bfloat16):
-            times = first[:, None] + np.arange(length)
-            cut = sequences[np.arange(len(first))[:, None], times, : len(self.mean)]
-            return self(torch.from_numpy(cut).to(self.mean.device)).to(precision)
-        out = torch.empty(len(first), length, len(self.mean), dtype=precision)
-        _cut_in_bf16(
-            sequences, first, self.mean.numpy(), self._scale.numpy(), bits(out.flatten(0, 1))
-        )
+        if not self.mean.is_cpu:
+            whole, at = (torch.from_numpy(a).to(self.mean.device) for a in (sequences, firsts))
+            rows = torch.arange(len(whole), device=at.device)[:, None]
+            times = at[..., None] + torch.arange(length, device=at.device)
+            return self(whole[rows, times][..., : len(self.mean)]).to(precision)
+        out = torch.empty(*firsts.shape, length, len(self.mean), dtype=precision)
+        _cut(sequences, firsts, self.mean.numpy(), self._scale.numpy(), bits(out))
         return out
 
     @property
@@ -91,14 +90,14 @@ class Normaliser(nn.Module):
 
 
 @kernel
-def _cut_in_bf16(
-    sequences: np.ndarray, first: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
+def _cut(
+    sequences: np.ndarray, firsts: np.ndarray, mean: np.ndarray, scale: np.ndarray, out: np.ndarray
 ) -> None:
     """One pass in place of five, which on a wide observation took a third of an update."""
-    length, clip = len(out) // len(first), np.float32(CLIP)
-    for place in range(len(out)):
-        row = place // length
-        observation = sequences[row, first[row] + place % length]
-        for channel in range(len(mean)):
-            value = (observation[channel] - mean[channel]) * scale[channel]
-            out[place, channel] = narrow(min(max(value, -clip), clip))
+    cuts, rows, length, channels = out.shape
+    clip = np.float32(CLIP)
+    for row, cut, time in np.ndindex(rows, cuts, length):
+        observation, place = sequences[row, firsts[cut, row] + time], out[cut, row, time]
+        for channel in range(channels):
+            value = min(max((observation[channel] - mean[channel]) * scale[channel], -clip), clip)
+            place[channel] = stored_as(value, place[channel])

@@ -37,6 +37,8 @@ class Perceptron(nn.Module):
         hidden = _activate(_activate(hidden + first[:, -1:]).bmm(second))
         # The outputs need more digits than bf16 has.
         with torch.autocast("cuda" if first.is_cuda else "cpu", enabled=False):
+            if last.shape[2] == 1:  # BLAS takes four times as long over a single column.
+                return (hidden * last.mT).sum(2, keepdim=True) + bias
             return hidden.float().bmm(last) + bias
 
 

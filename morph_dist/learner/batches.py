@@ -67,11 +67,9 @@ def transitions(
         sequences["carried_goal"][rows, span.past + taken].astype(np.int64),
     )
     values = sequences[..., None].view(np.float32)
-    windows = (
-        networks.normaliser.windows(values, first, span.past + 1, precision)
-        for first in (np.zeros_like(taken), taken)
-    )
-    return Transitions(*windows, *(tensor(array, device) for array in arrays))
+    firsts = np.stack([np.zeros_like(taken), taken])
+    window, next_window = networks.normaliser.windows(values, firsts, span.past + 1, precision)
+    return Transitions(window, next_window, *(tensor(array, device) for array in arrays))
 
 
 def trajectories(

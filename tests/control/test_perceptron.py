@@ -58,10 +58,10 @@ def test_windows_are_cut_and_normalised_alike_in_both_precisions():
     normaliser.mean.uniform_(-1, 1)
     normaliser.variance.uniform_(0.01, 2)
     sequences = random.normal(size=(9, 8, 160)).astype(np.float32)
-    first = random.integers(5, size=9)
-    cut = np.stack(
-        [sequence[at : at + 4, :153] for sequence, at in zip(sequences, first, strict=True)]
+    firsts = random.integers(5, size=(2, 9))
+    cut = np.array(
+        [[sequences[row, at : at + 4, :153] for row, at in enumerate(f)] for f in firsts]
     )
     for precision in (torch.float32, torch.bfloat16):
         expected = normaliser(torch.from_numpy(cut)).to(precision)
-        torch.testing.assert_close(normaliser.windows(sequences, first, 4, precision), expected)
+        torch.testing.assert_close(normaliser.windows(sequences, firsts, 4, precision), expected)
