@@ -3,7 +3,7 @@
 `torch.optim` spends longer on its book-keeping than the kernel does, and imports a compiler.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -18,25 +18,24 @@ WEIGHT_DECAY = 0.01
 
 class Adam:
     def __init__(
-        self, parameters: Iterable[Tensor], rate: float, most_norm: float | None = None
+        self, weights: Iterable[Tensor], rate: float, most_norm: float | None = None
     ) -> None:
-        self._parameters = list(parameters)
+        self.weights = list(weights)
         self._rate = rate
         self._most_norm = most_norm
-        self._first = [torch.zeros_like(parameter) for parameter in self._parameters]
-        self._second = [torch.zeros_like(parameter) for parameter in self._parameters]
+        self._first = [torch.zeros_like(weight) for weight in self.weights]
+        self._second = [torch.zeros_like(weight) for weight in self.weights]
         self._steps = self._first[0].new_zeros(())
 
-    def descend(self, loss: Tensor) -> None:
-        """Only these parameters get a gradient, and it is not kept."""
+    def step(self, gradients: Sequence[Tensor]) -> None:
         # The kernel pairs values by their place in memory.
-        gradients = [part.contiguous() for part in torch.autograd.grad(loss, self._parameters)]
+        gradients = [part.contiguous() for part in gradients]
         if self._most_norm:
             norm = torch.nn.utils.get_total_norm(gradients)
             torch._foreach_mul_(gradients, (self._most_norm / norm).clamp(max=1))
         self._steps += 1
         torch._fused_adamw_(
-            self._parameters,
+            self.weights,
             gradients,
             self._first,
             self._second,

@@ -1,7 +1,7 @@
 """The learner: it trains every network from replay."""
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from morph_dist.control.networks import Networks, to_arrays, to_tensors
+from morph_dist.control.networks import Networks, Noise, to_arrays, to_tensors
 from morph_dist.control.threads import threads
 from morph_dist.core.background import background
 from morph_dist.core.errors import MorphError
@@ -19,10 +19,11 @@ from morph_dist.core.records import Chunk, Digest, Span, Weights, step_dtype
 from morph_dist.core.seeds import Stream, generator
 from morph_dist.core.settings import EncoderSettings, LearnerSettings
 from morph_dist.learner import losses
-from morph_dist.learner.batches import tensor, trajectories, transitions
+from morph_dist.learner.batches import Transitions, tensor, trajectories, transitions
 from morph_dist.learner.candidate import Candidate
 from morph_dist.learner.feed import Feed, Round
 from morph_dist.learner.goal_ring import GoalRing
+from morph_dist.learner.graphs import Graphed
 from morph_dist.learner.updates import Updates
 from morph_dist.perception.solids.dossier import Study
 
@@ -80,6 +81,7 @@ class Learner:
         self.targets = losses.Targets(networks)
         self._averaged = nn.ModuleDict({"motor_policy": copy.deepcopy(networks.motor_policy)})
         self.updates = Updates(networks, settings)
+        self._prepare = Graphed(self._with_targets, self._device)
 
     def hardware(self) -> str:
         return f"on {self._device.type} in {'bf16' if self.updates.bf16 else 'float32'}"
@@ -165,6 +167,7 @@ class Learner:
         """A second thread prepares the next stretch while this one trains on the last.
 
         Neither writes what the other reads, except between stretches, so timing changes nothing.
+        A GPU needs no second thread: it works through what was launched while this one goes on.
         """
         networks, targets, settings = self.networks, self.targets, self._settings
         self._hold_policy()
@@ -172,14 +175,16 @@ class Learner:
         while stretch:
             if stretch.opens_round:
                 self.updates.goal_policy(stretch.examples)
-            coming = background(partial(next, stretches, None))
+            coming: Callable[[], Stretch | None] = partial(next, stretches, None)
+            if self._device.type == "cpu":
+                coming = background(coming).result
             batches = stretch.examples.split(settings.batch_size)
             for number, batch in enumerate(batches, int(networks.version) + 1):
                 self.updates.critics(batch)
                 if number % settings.policy_every == 0:
                     self.updates.motor_policy(batch)
             networks.version += len(batches)
-            stretch = coming.result()
+            stretch = coming()
             followings = len(batches) / settings.policy_every
             _follow(targets.critics, networks.critics, settings.target_rate, followings)
             self._hold_policy()
@@ -206,6 +211,10 @@ class Learner:
             sequences, networks, self._span, self._settings.return_steps, updates.dtype
         )
         later, now = (networks.noise(len(sequences), self._random) for _ in range(2))
+        return self._prepare(batch, later, now)
+
+    def _with_targets(self, batch: Transitions, later: Noise, now: Noise) -> losses.Examples:
+        networks, updates = self.networks, self.updates
         with updates.precision():
             target = losses.critic_target(networks, self.targets, batch, later, updates.pessimism)
             return losses.examples(networks, batch, target, now)

@@ -1,6 +1,7 @@
 """The losses. Each has one owner, and none lets a gradient reach another's weights."""
 
 import copy
+import math
 from typing import NamedTuple
 
 import torch
@@ -76,7 +77,7 @@ def model_loss(networks: Networks, batch: Trajectories, uniform: Tensor) -> tupl
         imagined = model.imagine(prediction, uniform[:, time])
         window = torch.cat([window[:, 1:], imagined[:, None]], 1)
         if time:
-            growth = 0.5 * torch.tensor(time + 1.0).log()
+            growth = 0.5 * math.log(time + 1)
             prediction = prediction._replace(log_std=prediction.log_std.detach() + growth)
         predictions.append(prediction)
     surprise = model.surprise(

@@ -6,13 +6,14 @@ each weight alone, then moves along a few directions. This whitens both sides:
     step = (sum G G')^-1/2  momentum  (sum G' G)^-1/2, scaled to a fixed size.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 
 from morph_dist.control.networks import to_arrays
 from morph_dist.core.protocols import State
+from morph_dist.learner.graphs import Graphed
 
 MOMENTUM = 0.9
 STEP_SIZE = 0.5
@@ -34,34 +35,32 @@ _TINY = 1e-30
 class Shampoo:
     def __init__(self, weights: Iterable[Tensor], rate: float, precision: torch.dtype) -> None:
         """Each of the `weights` is `[copy, input, output]`."""
-        self._weights = list(weights)
+        self.weights = list(weights)
         self._rate = rate
-        self._momenta = [torch.zeros_like(weight, dtype=precision) for weight in self._weights]
+        self._momenta = [torch.zeros_like(weight, dtype=precision) for weight in self.weights]
         self._sides = [
             [_Side(momentum, axis) for axis in (1, 2) if 1 < momentum.shape[axis] <= LONGEST_SIDE]
             for momentum in self._momenta
         ]
         self._steps = 0
+        self._move = Graphed(self._move_weights, self.weights[0].device)
 
-    def descend(self, loss: Tensor) -> None:
-        """Only these weights get a gradient, and it is not kept."""
-        gradients = torch.autograd.grad(loss, self._weights)
+    def step(self, gradients: Sequence[Tensor]) -> None:
         self._steps += 1
+        is_sampled = self._steps % SAMPLE_EVERY == 0
         is_due = self._steps % REFRESH_EVERY == 0 or (
             self._steps < REFRESH_EVERY and self._steps.bit_count() == 1
         )
-        for weight, gradient, momentum, sides in zip(
-            self._weights, gradients, self._momenta, self._sides, strict=True
-        ):
-            gradient = gradient.to(momentum.dtype)
-            step = momentum.lerp_(gradient, 1 - MOMENTUM)
+        for gradient, sides in zip(gradients, self._sides, strict=True):
             for side in sides:
-                if is_due or self._steps % SAMPLE_EVERY == 0:
+                if is_due or is_sampled:
                     side.note(gradient)
                 if is_due:
                     side.refresh()
-                step = side.whiten(step)
-            self._move(weight.detach(), step.float())
+        self._move(*gradients)
+        if is_sampled:
+            for weight in self.weights:
+                weight.detach().mul_((1 - self._rate * WEIGHT_DECAY) ** SAMPLE_EVERY)
 
     def forget(self) -> None:
         self._steps = 0
@@ -77,12 +76,17 @@ class Shampoo:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
 
-    def _move(self, weight: Tensor, step: Tensor) -> None:
-        size = STEP_SIZE * self._rate * step[0].numel() ** 0.5
-        norm = torch.linalg.vector_norm(step, dim=(1, 2), keepdim=True)
-        weight.addcmul_(step, norm.add_(_TINY).reciprocal_(), value=-size)
-        if self._steps % SAMPLE_EVERY == 0:
-            weight.mul_((1 - self._rate * WEIGHT_DECAY) ** SAMPLE_EVERY)
+    def _move_weights(self, *gradients: Tensor) -> None:
+        for weight, gradient, momentum, sides in zip(
+            self.weights, gradients, self._momenta, self._sides, strict=True
+        ):
+            step = momentum.lerp_(gradient.to(momentum.dtype), 1 - MOMENTUM)
+            for side in sides:
+                step = side.whiten(step)
+            step = step.float()
+            size = STEP_SIZE * self._rate * step[0].numel() ** 0.5
+            norm = torch.linalg.vector_norm(step, dim=(1, 2), keepdim=True)
+            weight.detach().addcmul_(step, norm.add_(_TINY).reciprocal_(), value=-size)
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {f"momentum-{place}": momentum for place, momentum in enumerate(self._momenta)}
@@ -100,6 +104,7 @@ class _Side:
         self.sums = torch.zeros_like(self.root, dtype=torch.float32)
 
     def note(self, gradient: Tensor) -> None:
+        gradient = gradient.to(self.root.dtype)
         self.sums += gradient.bmm(gradient.mT) if self._is_left else gradient.mT.bmm(gradient)
 
     def refresh(self) -> None:

@@ -3,6 +3,8 @@
 import contextlib
 import math
 from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,6 +15,7 @@ from morph_dist.core.settings import LearnerSettings
 from morph_dist.learner import hardware, losses
 from morph_dist.learner.adam import Adam
 from morph_dist.learner.batches import Trajectories
+from morph_dist.learner.graphs import Graphed
 from morph_dist.learner.shampoo import Shampoo
 
 FIRST_TEMPERATURE = 0.02
@@ -26,6 +29,8 @@ MOST_ENTROPY = 0.1
 UNBOUNDED_PESSIMISM = 0.5
 UNBOUNDED_COOLING = 3000
 """Values are then scaled by what has been earned. A bound may lie far above that for long."""
+Figures = dict[str, Tensor]
+"""For the dashboard, by tag."""
 
 
 class Updates:
@@ -45,6 +50,12 @@ class Updates:
             "goal": Adam(networks.goal_policy.parameters(), rate),
             "motor": Shampoo(networks.motor_policy.parameters(), rate, self.dtype),
         }
+        losses_of = self._model_loss, self._critic_loss, self._goal_loss, self._motor_loss
+        self._slopes = {
+            name: Graphed(partial(self._slope, name, loss_of), self._device)
+            for name, loss_of in zip(self._optimisers, losses_of, strict=True)
+        }
+        self._steer = Graphed(self._move_temperature, self._device)
         is_unbounded = math.isinf(networks.spec.utility_bound)
         self.pessimism = _or(settings.pessimism, UNBOUNDED_PESSIMISM * is_unbounded)
         self._cooling = _or(settings.cooling_updates, UNBOUNDED_COOLING * is_unbounded)
@@ -62,34 +73,16 @@ class Updates:
         return contextlib.nullcontext()
 
     def model(self, batch: Trajectories, uniform: Tensor) -> None:
-        with self.precision():
-            loss, first_step = losses.model_loss(self._networks, batch, uniform)
-        self._optimisers["model"].descend(loss)
-        self._note("model", open_loop=loss, **first_step._asdict())
+        self._descend("model", batch, uniform)
 
     def critics(self, batch: losses.Examples) -> None:
-        with self.precision():
-            loss = losses.critic_loss(self._networks, batch)
-        self._optimisers["critics"].descend(loss)
-        self._note("loss", critics=loss)
+        self._descend("critics", batch)
 
     def goal_policy(self, examples: losses.Examples) -> None:
-        batch = losses.Examples(*(part[: self._goal_rows] for part in examples))
-        with self.precision():
-            loss, entropy = losses.goal_loss(
-                self._networks, batch, self.temperature, self.pessimism
-            )
-        self._optimisers["goal"].descend(loss)
-        self._note("policy", goal_entropy=entropy)
+        self._descend("goal", losses.Examples(*(part[: self._goal_rows] for part in examples)))
 
     def motor_policy(self, batch: losses.Examples) -> None:
-        temperature = self.temperature
-        with self.precision():
-            loss, entropy = losses.motor_loss(self._networks, batch, temperature, self.pessimism)
-        self._optimisers["motor"].descend(loss)
-        self._steer(entropy)
-        self._note("loss", policies=loss)
-        self._note("policy", temperature=temperature, motor_entropy=entropy)
+        self._steer(self._descend("motor", batch)["policy/motor_entropy"])
 
     def hand_over(self) -> dict[str, list[float]]:
         """The figures for the dashboard since the last call, by tag."""
@@ -110,7 +103,42 @@ class Updates:
         for name, optimiser in self._optimisers.items():
             optimiser.restore(state["moments"][name])
 
-    def _steer(self, entropy: Tensor) -> None:
+    def _descend(self, name: str, *inputs: object) -> Figures:
+        gradients, figures = self._slopes[name](*inputs)
+        self._optimisers[name].step(gradients)
+        for tag, figure in figures.items():
+            self._figures[tag].append(figure)
+        return figures
+
+    def _slope(
+        self, name: str, loss_of: Callable[..., tuple[Tensor, Figures]], *inputs: object
+    ) -> tuple[Sequence[Tensor], Figures]:
+        """Only the named optimiser's weights get a gradient."""
+        with self.precision():
+            loss, figures = loss_of(*inputs)
+        gradients = torch.autograd.grad(loss, self._optimisers[name].weights)
+        return gradients, {tag: figure.detach() for tag, figure in figures.items()}
+
+    def _model_loss(self, batch: Trajectories, uniform: Tensor) -> tuple[Tensor, Figures]:
+        loss, first_step = losses.model_loss(self._networks, batch, uniform)
+        parts = {f"model/{name}": part for name, part in first_step._asdict().items()}
+        return loss, {"model/open_loop": loss} | parts
+
+    def _critic_loss(self, batch: losses.Examples) -> tuple[Tensor, Figures]:
+        loss = losses.critic_loss(self._networks, batch)
+        return loss, {"loss/critics": loss}
+
+    def _goal_loss(self, batch: losses.Examples) -> tuple[Tensor, Figures]:
+        loss, entropy = losses.goal_loss(self._networks, batch, self.temperature, self.pessimism)
+        return loss, {"policy/goal_entropy": entropy}
+
+    def _motor_loss(self, batch: losses.Examples) -> tuple[Tensor, Figures]:
+        temperature = self.temperature
+        loss, entropy = losses.motor_loss(self._networks, batch, temperature, self.pessimism)
+        figures = {"policy/temperature": temperature, "policy/motor_entropy": entropy}
+        return loss, {"loss/policies": loss} | figures
+
+    def _move_temperature(self, entropy: Tensor) -> None:
         """The temperature falls while the entropy is above its target, and rises below it.
 
         Below the cooling curve the target is higher, since a policy that settles early keeps
@@ -121,10 +149,6 @@ class Updates:
         target = torch.where(self.temperature < curve, max(least, MOST_ENTROPY), least)
         self._log_temperature.sub_((entropy - target).clamp(-1, 1), alpha=TEMPERATURE_RATE)
         self._log_temperature.clamp_(*LOG_TEMPERATURES)
-
-    def _note(self, group: str, **figures: Tensor) -> None:
-        for name, figure in figures.items():
-            self._figures[f"{group}/{name}"].append(figure.detach())
 
 
 def _or(given: float | None, default: float) -> float:

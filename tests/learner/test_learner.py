@@ -74,11 +74,15 @@ def test_the_timing_of_the_two_threads_changes_nothing(monkeypatch, slowed):
     assert_same(taught(rounds=3)[0].state(), usual.state())
 
 
+def descend(optimiser, loss):
+    optimiser.step(torch.autograd.grad(loss, optimiser.weights))
+
+
 def test_adam_takes_pytorchs_own_steps():
     ours, theirs = (torch.nn.Parameter(torch.arange(6.0).view(2, 3)) for _ in range(2))
     adam, reference = Adam([ours], 0.1, most_norm=2), torch.optim.AdamW([theirs], 0.1)
     for step in range(5):
-        adam.descend((ours.T * torch.tensor([step, 0.1])).sin().sum())
+        descend(adam, (ours.T * torch.tensor([step, 0.1])).sin().sum())
         reference.zero_grad()
         (theirs.T * torch.tensor([step, 0.1])).sin().sum().backward()
         torch.nn.utils.clip_grad_norm_(theirs, 2)
@@ -94,7 +98,7 @@ def ill_conditioned_error(optimiser_of):
     weight = torch.nn.Parameter(torch.zeros(1, 32, 8))
     optimiser = optimiser_of([weight])
     for _ in range(200):
-        optimiser.descend((inputs @ (weight - truth)).square().mean())
+        descend(optimiser, (inputs @ (weight - truth)).square().mean())
     return ((weight - truth).norm() / truth.norm()).item()
 
 
@@ -109,7 +113,7 @@ def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
 def test_a_shampoo_step_goes_downhill_by_a_fixed_size(shape, scale):
     weight = torch.nn.Parameter(torch.zeros(shape))
     slope = scale * torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    Shampoo([weight], 0.1, torch.float32).descend((weight * slope).sum())
+    descend(Shampoo([weight], 0.1, torch.float32), (weight * slope).sum())
     sizes = weight.detach().square().mean((1, 2)).sqrt()
     np.testing.assert_allclose(sizes, 0.1 * STEP_SIZE, rtol=1e-4)
     assert ((weight * slope).sum((1, 2)) < 0).all()
@@ -117,7 +121,7 @@ def test_a_shampoo_step_goes_downhill_by_a_fixed_size(shape, scale):
 
 def test_shampoo_stays_still_without_a_gradient():
     weight = torch.nn.Parameter(torch.ones(1, 3, 3))
-    Shampoo([weight], 0.1, torch.float32).descend((0 * weight).sum())
+    descend(Shampoo([weight], 0.1, torch.float32), (0 * weight).sum())
     assert (weight == 1).all()
 
 
@@ -128,7 +132,8 @@ def test_the_temperature_falls_to_its_cooling_curve_or_else_to_its_bound(cooling
     assert lesson.samples["policy/temperature"][-1] == pytest.approx(last, rel=0.05)
 
 
-def test_slow_cooling_gives_way_where_it_would_drown_the_task():
+def test_slow_cooling_gives_way_where_it_would_drown_the_task(monkeypatch):
+    monkeypatch.setattr("morph_dist.learner.updates.FIRST_TEMPERATURE", 1.0)
     changes = {"learner.cooling_updates": 10**9, "learner.policy_every": 1}
     samples = taught(changes, rounds=100)[2].samples
     assert np.mean(samples["policy/motor_entropy"][-100:]) == pytest.approx(MOST_ENTROPY, abs=0.1)
