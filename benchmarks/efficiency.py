@@ -35,8 +35,8 @@ def cheetah() -> gymnasium.Env:
 if __name__ == "__main__":
     folder, name, *seed = sys.argv[1:]
     run, task = Path(folder, name), f"{__file__}:{name}"
-    # A run ends with a whole chunk, of at most 256 decisions.
-    steps = STEPS // REPEAT - 256
+    # A run ends with a whole chunk, of at most 128 decisions.
+    steps = STEPS // REPEAT - 128
     options = dict(steps=steps, seed=int(*seed), config="sample-efficient", serial=True)
     status = morph_dist.train(task, run, **options)
     result = morph_dist.evaluate(run, episodes=50)
