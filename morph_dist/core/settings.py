@@ -118,7 +118,9 @@ class LearnerSettings:
     batch_size: int = within(256, 2, 65536)
     """Sequences in one critic update."""
     learning_rate: float = within(1e-3, 1e-8, 1)
-    """Of every network."""
+    """Of every network, at first."""
+    settling_updates: int = within(3000, 1, 1e9)
+    """The rate of critics and motor policy halves in this many updates, and ends at a fifth."""
     return_steps: int = within(3, 1, 5, fixed=True)
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)
@@ -135,7 +137,7 @@ class LearnerSettings:
     """Entropy that commands are steered to, in nats per actuator. Where a filter smooths them,
     requests are noisier by as much."""
     cooling_updates: int | None = within(None, 0, 1e9)
-    """The entropy bonus is kept up early in a run, at a weight that halves in this many updates.
+    """The entropy bonus is kept up early in a run, at a weight that halves every so many updates.
     None: 0 where the task bounds its utility, and 3,000 elsewhere."""
     target_every: int = within(8, 1, 1000)
     """Critic updates whose targets are computed together, from the same weights."""

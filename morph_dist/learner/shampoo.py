@@ -3,7 +3,7 @@
 A layer's inputs are strongly correlated, and so are its outputs' gradients. Adam, which scales
 each weight alone, then moves along a few directions. This whitens both sides:
 
-    step = (sum G G')^-1/2  momentum  (sum G' G)^-1/2, scaled to a fixed size.
+    step = (sum G G')^-1/2  momentum  (sum G' G)^-1/2, scaled to a set size.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,6 +18,8 @@ from morph_dist.learner.graphs import Graphed
 MOMENTUM = 0.9
 STEP_SIZE = 0.5
 """The root mean square of a step, in learning rates. Adam's is about half of this."""
+LEAST_RATE = 0.2
+"""The share of the rate that is left in the end. At the whole of it, a walker keeps falling."""
 WEIGHT_DECAY = 0.1
 """A layer is normalised, so weights that grew would make each step count for less."""
 DAMPING = 0.01
@@ -33,10 +35,13 @@ _TINY = 1e-30
 
 
 class Shampoo:
-    def __init__(self, weights: Iterable[Tensor], rate: float, precision: torch.dtype) -> None:
-        """Each of the `weights` is `[copy, input, output]`."""
+    def __init__(
+        self, weights: Iterable[Tensor], rate: float, settling: float, precision: torch.dtype
+    ) -> None:
+        """Each of the `weights` is `[copy, input, output]`. The rate halves in `settling` steps."""
         self.weights = list(weights)
-        self._rate = rate
+        self._first_rate = rate
+        self._settling = settling
         self._momenta = [torch.zeros_like(weight, dtype=precision) for weight in self.weights]
         self._sides = [
             [_Side(momentum, axis) for axis in (1, 2) if 1 < momentum.shape[axis] <= LONGEST_SIDE]
@@ -57,10 +62,11 @@ class Shampoo:
                     side.note(gradient)
                 if is_due:
                     side.refresh()
-        self._move(*gradients)
+        rate = self._first_rate * max(self._settling / (self._settling + self._steps), LEAST_RATE)
+        self._move(gradients[0].new_full((), STEP_SIZE * rate), *gradients)
         if is_sampled:
             for weight in self.weights:
-                weight.detach().mul_((1 - self._rate * WEIGHT_DECAY) ** SAMPLE_EVERY)
+                weight.detach().mul_((1 - rate * WEIGHT_DECAY) ** SAMPLE_EVERY)
 
     def forget(self) -> None:
         self._steps = 0
@@ -76,7 +82,7 @@ class Shampoo:
         for name, tensor in self._tensors().items():
             tensor.copy_(torch.tensor(state[name]))
 
-    def _move_weights(self, *gradients: Tensor) -> None:
+    def _move_weights(self, size: Tensor, *gradients: Tensor) -> None:
         for weight, gradient, momentum, sides in zip(
             self.weights, gradients, self._momenta, self._sides, strict=True
         ):
@@ -84,9 +90,8 @@ class Shampoo:
             for side in sides:
                 step = side.whiten(step)
             step = step.float()
-            size = STEP_SIZE * self._rate * step[0].numel() ** 0.5
             norm = torch.linalg.vector_norm(step, dim=(1, 2), keepdim=True)
-            weight.detach().addcmul_(step, norm.add_(_TINY).reciprocal_(), value=-size)
+            weight.detach().addcmul_(step, size / norm.add_(_TINY), value=-(step[0].numel() ** 0.5))
 
     def _tensors(self) -> dict[str, Tensor]:
         tensors = {f"momentum-{place}": momentum for place, momentum in enumerate(self._momenta)}

@@ -42,13 +42,18 @@ class Updates:
             settings.precision == "auto" and hardware.has_bf16(self._device.type)
         )
         self.dtype = torch.bfloat16 if self.bf16 else torch.float32
-        rate = settings.learning_rate
+        rate, settling = settings.learning_rate, settings.settling_updates
         predictors = [*networks.core.parameters(), *networks.model.parameters()]
         self._optimisers: dict[str, Adam | Shampoo] = {
             "model": Adam(predictors, rate, MODEL_GRADIENT_NORM),
-            "critics": Shampoo(networks.critics.parameters(), rate, self.dtype),
+            "critics": Shampoo(networks.critics.parameters(), rate, settling, self.dtype),
             "goal": Adam(networks.goal_policy.parameters(), rate),
-            "motor": Shampoo(networks.motor_policy.parameters(), rate, self.dtype),
+            "motor": Shampoo(
+                networks.motor_policy.parameters(),
+                rate,
+                settling / settings.policy_every,
+                self.dtype,
+            ),
         }
         losses_of = self._model_loss, self._critic_loss, self._goal_loss, self._motor_loss
         self._slopes = {
@@ -144,7 +149,7 @@ class Updates:
         Below the cooling curve the target is higher, since a policy that settles early keeps
         its first gait.
         """
-        curve = FIRST_TEMPERATURE * self._cooling / (self._cooling + self._networks.version + 1)
+        curve = FIRST_TEMPERATURE * 0.5 ** ((self._networks.version + 1) / self._cooling)
         least = self._entropy_target
         target = torch.where(self.temperature < curve, max(least, MOST_ENTROPY), least)
         self._log_temperature.sub_((entropy - target).clamp(-1, 1), alpha=TEMPERATURE_RATE)

@@ -8,7 +8,7 @@ import morph_dist
 from morph_dist import MorphError
 from morph_dist.learner import losses
 from morph_dist.learner.adam import Adam
-from morph_dist.learner.shampoo import LONGEST_SIDE, STEP_SIZE, Shampoo
+from morph_dist.learner.shampoo import LEAST_RATE, LONGEST_SIDE, STEP_SIZE, Shampoo
 from morph_dist.learner.updates import FIRST_TEMPERATURE, MOST_ENTROPY
 from tests.parts import actor_and_learner, assert_same, train_small
 
@@ -104,7 +104,7 @@ def ill_conditioned_error(optimiser_of):
 
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
 def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
-    whitened = ill_conditioned_error(lambda weights: Shampoo(weights, 0.004, precision))
+    whitened = ill_conditioned_error(lambda weights: Shampoo(weights, 0.004, 1e9, precision))
     assert whitened < 0.5 * ill_conditioned_error(lambda weights: Adam(weights, 0.004))
 
 
@@ -113,19 +113,31 @@ def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
 def test_a_shampoo_step_goes_downhill_by_a_fixed_size(shape, scale):
     weight = torch.nn.Parameter(torch.zeros(shape))
     slope = scale * torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    descend(Shampoo([weight], 0.1, torch.float32), (weight * slope).sum())
+    descend(Shampoo([weight], 0.1, 1e9, torch.float32), (weight * slope).sum())
     sizes = weight.detach().square().mean((1, 2)).sqrt()
     np.testing.assert_allclose(sizes, 0.1 * STEP_SIZE, rtol=1e-4)
     assert ((weight * slope).sum((1, 2)) < 0).all()
 
 
+def test_shampoos_steps_shrink_to_a_floor_until_it_forgets():
+    weight = torch.nn.Parameter(torch.zeros(1, 1, 1))
+    shampoo, places = Shampoo([weight], 1e-3, 5, torch.float32), [0]
+    for step in range(31):
+        if step == 30:
+            shampoo.forget()
+        descend(shampoo, -weight.sum())
+        places.append(weight.item())
+    shares = np.diff(places)[[0, 4, 9, 29, 30]] / (1e-3 * STEP_SIZE)
+    np.testing.assert_allclose(shares, [5 / 6, 1 / 2, 1 / 3, LEAST_RATE, 5 / 6], rtol=1e-3)
+
+
 def test_shampoo_stays_still_without_a_gradient():
     weight = torch.nn.Parameter(torch.ones(1, 3, 3))
-    descend(Shampoo([weight], 0.1, torch.float32), (0 * weight).sum())
+    descend(Shampoo([weight], 0.1, 1e9, torch.float32), (0 * weight).sum())
     assert (weight == 1).all()
 
 
-@pytest.mark.parametrize(("cooling", "last"), [(0, 1e-5), (8, FIRST_TEMPERATURE / 101)])
+@pytest.mark.parametrize(("cooling", "last"), [(0, 1e-5), (200, FIRST_TEMPERATURE / 16)])
 def test_the_temperature_falls_to_its_cooling_curve_or_else_to_its_bound(cooling, last):
     changes = {"learner.entropy_target": -10, "learner.policy_every": 1}
     lesson = taught(changes | {"learner.cooling_updates": cooling}, rounds=100)[2]
