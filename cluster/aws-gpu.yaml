@@ -32,7 +32,7 @@ available_node_types:
     resources: {}
     node_config:
       InstanceType: g5.2xlarge
-      # An x86-64 Ubuntu image in the region, with NVIDIA's driver, g++, and python3.11 with venv.
+      # An x86-64 Ubuntu image in the region, with NVIDIA's driver, g++, and python3.14 with venv.
       ImageId: &image IMAGE_ID
       BlockDeviceMappings:
         - {DeviceName: /dev/sda1, Ebs: {VolumeSize: 200}}
@@ -53,7 +53,7 @@ rsync_filter: [.gitignore]
 file_mounts_sync_continuously: true
 
 setup_commands:
-  - python3.11 -m venv ~/morph-venv && ~/morph-venv/bin/pip install -e "$HOME/morph[cluster,reverb]"
+  - python3.14 -m venv ~/morph-venv && ~/morph-venv/bin/pip install -e "$HOME/morph[cluster]"
   - grep -qs morph-venv/bin ~/.bashrc || echo 'export PATH=~/morph-venv/bin:$PATH' >> ~/.bashrc
   - mkdir -p ~/runs && ln -sfnT ../runs ~/morph/runs
 

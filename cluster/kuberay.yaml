@@ -1,7 +1,7 @@
 # NOT RUN. This file has never been applied. docs/clusters.md says how it is checked.
 #
 # A RayCluster for KubeRay 1.6 or later. Replace MORPH_IMAGE with an image that you build, with
-# Python 3.11, g++, bash, wget for KubeRay's probes, and this checkout with `[cluster,reverb]`.
+# Python 3.14, g++, bash, wget for KubeRay's probes, and this checkout with `[cluster]`.
 #
 #   kubectl apply -f cluster/kuberay.yaml
 #   kubectl port-forward service/morph-head-svc 8265 &

@@ -3,7 +3,7 @@
 #   ray up cluster/morph.yaml
 #   ray submit cluster/morph.yaml cluster/train.py -- lift --actors 8
 #
-# Each machine needs x86-64 Linux, python3.11 with venv, rsync, pgrep and an sshd that takes the
+# Each machine needs x86-64 Linux, python3.14 with venv, rsync, pgrep and an sshd that takes the
 # key. The head logs in to the workers, so Ray copies the key to it. See docs/clusters.md.
 cluster_name: morph
 
@@ -30,7 +30,7 @@ file_mounts_sync_continuously: true
 
 # The head keeps hashing all that is under ~/morph, so the venv and the runs lie beside it.
 setup_commands:
-  - python3.11 -m venv ~/morph-venv && ~/morph-venv/bin/pip install -e "$HOME/morph[cluster,reverb]"
+  - python3.14 -m venv ~/morph-venv && ~/morph-venv/bin/pip install -e "$HOME/morph[cluster]"
   - grep -qs morph-venv/bin ~/.bashrc || echo 'export PATH=~/morph-venv/bin:$PATH' >> ~/.bashrc
   - mkdir -p ~/runs && ln -sfnT ../runs ~/morph/runs
 

@@ -34,6 +34,8 @@ def pytest_runtest_setup(item):
         missing("needs the reverb extra")
     if item.get_closest_marker("warp") and not importlib.util.find_spec("mujoco_warp"):
         missing("needs the warp extra")
+    if item.get_closest_marker("dm_control") and not importlib.util.find_spec("dm_control"):
+        missing("needs dm_control")
     if item.get_closest_marker("namespaces"):
         try:
             sandbox.check_available()

@@ -29,7 +29,7 @@ from morph_dist.core.run import Run
 
 HERE = Path(__file__).parent
 SCREENING = "Humanoid-v5"
-LIBRARIES = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "ray[rllib]~=2.61.0", "torch==2.13.0"]
+LIBRARIES = ["stable-baselines3==2.9.2", "sbx-rl==0.28.0", "ray[rllib]~=2.61.0"]
 PEER_ALLOWANCE = 2.5
 POLL_S = 0.5
 

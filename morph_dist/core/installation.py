@@ -13,7 +13,8 @@ def version() -> str:
 
 def libraries() -> dict[str, str | None]:
     needs = map(Requirement, metadata.requires(_PACKAGE) or ())
-    return {need.name: _version(need) for need in needs if not need.marker}
+    applying = (need for need in needs if not need.marker or need.marker.evaluate({"extra": ""}))
+    return {need.name: _version(need) for need in applying}
 
 
 def extras() -> dict[str, bool]:
@@ -26,7 +27,9 @@ def _is_complete(package: str, extra: str) -> bool:
     needs = [
         need
         for need in map(Requirement, metadata.requires(package) or ())
-        if need.marker and need.marker.evaluate({"extra": extra})
+        if need.marker
+        and need.marker.evaluate({"extra": extra})
+        and not need.marker.evaluate({"extra": ""})
     ]
     return bool(needs) and all(
         _version(need) and all(_is_complete(need.name, inner) for inner in need.extras)

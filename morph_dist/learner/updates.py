@@ -31,6 +31,7 @@ UNBOUNDED_COOLING = 3000
 """Values are then scaled by what has been earned. A bound may lie far above that for long."""
 Figures = dict[str, Tensor]
 """For the dashboard, by tag."""
+Loss = Callable[..., tuple[Tensor, Figures]]
 
 
 class Updates:
@@ -55,10 +56,15 @@ class Updates:
                 self.dtype,
             ),
         }
-        losses_of = self._model_loss, self._critic_loss, self._goal_loss, self._motor_loss
+        losses_of: dict[str, Loss] = {
+            "model": self._model_loss,
+            "critics": self._critic_loss,
+            "goal": self._goal_loss,
+            "motor": self._motor_loss,
+        }
         self._slopes = {
             name: Graphed(partial(self._slope, name, loss_of), self._device)
-            for name, loss_of in zip(self._optimisers, losses_of, strict=True)
+            for name, loss_of in losses_of.items()
         }
         self._steer = Graphed(self._move_temperature, self._device)
         is_unbounded = math.isinf(networks.spec.utility_bound)
@@ -115,9 +121,7 @@ class Updates:
             self._figures[tag].append(figure)
         return figures
 
-    def _slope(
-        self, name: str, loss_of: Callable[..., tuple[Tensor, Figures]], *inputs: object
-    ) -> tuple[Sequence[Tensor], Figures]:
+    def _slope(self, name: str, loss_of: Loss, *inputs: object) -> tuple[Sequence[Tensor], Figures]:
         """Only the named optimiser's weights get a gradient."""
         with self.precision():
             loss, figures = loss_of(*inputs)

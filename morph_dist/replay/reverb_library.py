@@ -20,7 +20,7 @@ except ImportError as error:
         remedy = 'In MORPH\'s folder, run `pip install ".[reverb]"`, on every node.'
     else:
         remedy = (
-            f"It cannot be installed here: it is built for Linux x86-64 and Python up to 3.11, "
+            f"It cannot be installed here: it needs Linux x86-64 and a venv of Python 3.11, "
             f"and this is {here}. The default store needs nothing, and --replay.shards shards it."
         )
     raise MorphError(

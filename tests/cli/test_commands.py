@@ -57,6 +57,7 @@ def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
 
     doctor = morph("doctor")
     assert doctor["extras"]["test"] and all(doctor["libraries"].values())
+    assert "torch" in doctor["libraries"] and "pytest" not in doctor["libraries"]
     for extra, module in (("reverb", "reverb"), ("cluster", "aiohttp_cors")):
         assert doctor["extras"][extra] == bool(importlib.util.find_spec(module))
 

@@ -134,6 +134,7 @@ def test_what_cannot_be_learned_is_refused_with_its_reason(observations, actions
         worlds_of(observations, actions)
 
 
+@pytest.mark.dm_control
 def test_dm_control_is_seeded_timed_and_drawn_without_a_display():
     worlds = make_worlds("dm_control/walker-walk-v0", 3)
     worlds.reset(np.arange(3), episode_seeds(Purpose.EVAL, 0, 2)[[0, 0, 1]])

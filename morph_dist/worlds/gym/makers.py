@@ -78,6 +78,7 @@ def _register_dm_control() -> None:
             importlib.import_module("shimmy")
     except ImportError as error:
         raise MorphError(
-            f"dm_control's tasks cannot be made: {error}. Install MORPH with its dm-control extra, "
-            "or run: pip install shimmy dm_control"
+            f"dm_control's tasks cannot be made: {error}. Run: "
+            "pip install shimmy dm-env dm-tree lxml mujoco pyopengl tqdm "
+            "&& pip install --no-deps dm_control"
         ) from error
