@@ -92,7 +92,7 @@ def seat(numbers: Sequence[int], random: np.random.Generator, moving: bool) -> l
     yaws = random.uniform(0, 2 * math.pi, len(numbers))
     centre = x_m, y_m = random.uniform(-0.02, 0.02, 2)
     if kind_of(numbers[0]) == "rotor":
-        spin = random.choice([-1, 1]) * random.uniform(0.1, 0.2)
+        spin = int(random.choice([-1, 1])) * random.uniform(0.1, 0.2)
         return [Guest(numbers[0], x_m, y_m, yaws[0], 0, 0, spin), Guest(LID, x_m, y_m, 0)]
     angles = random.uniform(0, 2 * math.pi) + 2 * math.pi * np.arange(len(numbers)) / len(numbers)
     radius_m = SPACING_M / (2 * math.sin(math.pi / max(2, len(numbers))))

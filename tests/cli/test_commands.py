@@ -136,7 +136,7 @@ def test_serial_training_needs_neither_ray_nor_a_compiler(tmp_path):
         (["lift", "--steps", 0], "steps is 0"),
         (["lift", "--replay.megabytes", 1], "two chunks"),
         (["lift", "--replay.megabytes", 1e6], "memory"),
-        (["lift", "--replay.megabytes", 20, "--replay.shards", 4], "in a shard"),
+        (["lift", "--replay.megabytes", 10, "--replay.shards", 4], "in a shard"),
         (["lift", "--actor.cpus", 999.5], "need 999.5 CPUs"),
         (["lift", "--learner.gpus", 64], "64 GPUs"),
         (["lift", "--learner.gpus", 1.5], "a whole number"),

@@ -1,5 +1,6 @@
 """Worlds that show their step number, behind every kind of vector environment."""
 
+import multiprocessing
 import threading
 from functools import partial
 
@@ -17,6 +18,9 @@ from morph_dist.worlds.tasks import make_worlds
 from tests.parts import chunks_of, small_settings
 
 NEXT, SAME, DISABLED = AutoresetMode
+
+# Otherwise each process of an AsyncVectorEnv spends seconds on these imports.
+multiprocessing.set_forkserver_preload([__name__])
 
 
 class Tally(gymnasium.Env):

@@ -101,7 +101,7 @@ def three_greys(chance: Generator) -> Layers:
 
 def symmetric(chance: Generator) -> Layers:
     """A regular polygon or a disc."""
-    return [(_around(chance.choice([3, 4, 5, 6, 8, 64])) * _heading(chance), WHITE)]
+    return [(_around(int(chance.choice([3, 4, 5, 6, 8, 64]))) * _heading(chance), WHITE)]
 
 
 FAMILIAR: tuple[Family, ...] = (ellipse, polygon, concave, holed, union)

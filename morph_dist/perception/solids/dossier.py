@@ -51,7 +51,7 @@ class Anchors:
     def encounters(self, most: int) -> list[list[View]]:
         """The views of the first identities."""
         runs = np.split(np.arange(len(self)), self.starts)[1 : 1 + most]
-        return [[self._view(at) for at in run] for run in runs]
+        return [[self._view(at) for at in run.tolist()] for run in runs]
 
     def _view(self, anchor: int) -> View:
         return View(self.image[anchor].astype(np.float32), self.pose[anchor].copy())

@@ -36,7 +36,7 @@ def palettes(images: np.ndarray) -> np.ndarray:
             counts[cells[pixel, 0] + 1, cells[pixel, 1] + 1] += 1
         for pixel in range(len(rows)):
             x, y = cells[pixel, 0], cells[pixel, 1]
-            alike = counts[x : x + 3, y : y + 3].sum()
+            alike = float(counts[x : x + 3, y : y + 3].sum())
             red, green = colours[pixel, RED], colours[pixel, GREEN]
             _deposit(result[at, :CELLS], red, green, 1 / len(rows))
             _deposit(result[at, CELLS:], red, green, 1 / max(alike, _LEAST_PATCH))
