@@ -10,6 +10,7 @@ import pytest
 import morph_dist
 from morph_dist.cli.main import main
 from morph_dist.core.run import Run
+from morph_dist.verbs.demo import SHIPPED
 from tests.parts import ROOT, SMALL, fingerprint, train_small
 
 QUICK = ["--serial", "--steps", "200", "--config", *map(str, SMALL)]
@@ -60,6 +61,16 @@ def test_status_eval_and_doctor_keep_their_contract(morph, lift_run):
     assert "torch" in doctor["libraries"] and "pytest" not in doctor["libraries"]
     for extra, module in (("reverb", "reverb"), ("cluster", "aiohttp_cors")):
         assert doctor["extras"][extra] == bool(importlib.util.find_spec(module))
+
+
+def test_the_demo_films_a_lift_and_leaves_the_package_as_it_was(morph, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = fingerprint(SHIPPED)
+    assert morph("demo")["success"]
+    assert (tmp_path / "morph-demo.mp4").stat().st_size > 10_000
+    assert morph("eval", SHIPPED, "--episodes", 10)["successes"] >= 8
+    assert fingerprint(SHIPPED) == before
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 5e6
 
 
 def test_the_help_of_train_lists_the_settings(capfd):
