@@ -52,8 +52,9 @@ class Networks(nn.Module):
             self.normaliser = Normaliser(spec)
             self.core = Core(spec, settings)
             features = self.core.direct_size + spec.action_size + settings.core_size
-            sizes = (features, settings.core_size, spec.action_size, settings.width)
-            self.model = WorldModel(spec, features, settings.width)
+            width = settings.units(spec.observation_size)
+            sizes = (features, settings.core_size, spec.action_size, width)
+            self.model = WorldModel(spec, features, width)
             self.goals = GoalTable(settings.goals, settings.core_size, spec.observation_size)
             self.goal_policy = GoalPolicy(features, settings.core_size)
             self.motor_policy = MotorPolicy(*sizes)

@@ -47,7 +47,7 @@ def _each(inputs: tuple[Tensor, ...], weight: Tensor) -> Tensor:
 
 
 def _activate(hidden: Tensor) -> Tensor:
-    return nn.functional.layer_norm(hidden, hidden.shape[-1:], eps=fused.VARIANCE_FLOOR).relu()
+    return nn.functional.layer_norm(hidden, hidden.shape[-1:], eps=fused.VARIANCE_FLOOR).relu_()
 
 
 def _uniform(copies: int, inputs: int, outputs: int, gain: float = 1.0) -> nn.Parameter:

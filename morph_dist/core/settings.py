@@ -99,8 +99,9 @@ class ReplaySettings:
 class NetworkSettings:
     """Network shapes."""
 
-    width: int = within(256, 8, 8192, fixed=True)
-    """Units in each hidden layer of the critics, the motor policy and the world model."""
+    width: int | None = within(None, 8, 8192, fixed=True)
+    """Units in each hidden layer of the critics, the motor policy and the world model. None: 128
+    for an observation of up to 64 values, and 256 for a larger one."""
     core_size: int = within(16, 2, 1024, fixed=True)
     """Size of the temporal core's output, and so of a goal's embedding."""
     window: int = within(4, 2, 64, fixed=True)
@@ -109,6 +110,9 @@ class NetworkSettings:
     """Time constants of the temporal basis, in decisions."""
     goals: int = within(7, 1, 64, fixed=True)
     """Experienced outcomes on the goal shortlist, beside the carried intention."""
+
+    def units(self, observation_size: int) -> int:
+        return self.width or (128 if observation_size <= 64 else 256)
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,8 @@ class LearnerSettings:
     learning_rate: float = within(1e-3, 1e-8, 1)
     """Of every network, at first."""
     settling_updates: int = within(3000, 1, 1e9)
-    """The rate of critics and motor policy halves in this many updates, and ends at a fifth."""
+    """The rate of critics and motor policy halves in this many updates, and ends at a fifth.
+    That is at a width of 256. Narrower networks keep more of it."""
     return_steps: int = within(3, 1, 5, fixed=True)
     """Real steps in the critic's target. They are uncorrected, so the return must stay short."""
     pessimism: float | None = within(None, 0, 1)

@@ -6,7 +6,7 @@ each weight alone, then moves along a few directions. This whitens both sides:
     step = (sum G G')^-1/2  momentum  (sum G' G)^-1/2, scaled to a set size.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -18,8 +18,6 @@ from morph_dist.learner.graphs import Graphed
 MOMENTUM = 0.9
 STEP_SIZE = 0.5
 """The root mean square of a step, in learning rates. Adam's is about half of this."""
-LEAST_RATE = 0.2
-"""The share of the rate that is left in the end. At the whole of it, a walker keeps falling."""
 WEIGHT_DECAY = 0.1
 """A layer is normalised, so weights that grew would make each step count for less."""
 DAMPING = 0.01
@@ -36,12 +34,11 @@ _TINY = 1e-30
 
 class Shampoo:
     def __init__(
-        self, weights: Iterable[Tensor], rate: float, settling: float, precision: torch.dtype
+        self, weights: Iterable[Tensor], rate_at: Callable[[int], float], precision: torch.dtype
     ) -> None:
-        """Each of the `weights` is `[copy, input, output]`. The rate halves in `settling` steps."""
+        """Each of the `weights` is `[copy, input, output]`. `rate_at` takes the step's number."""
         self.weights = list(weights)
-        self._first_rate = rate
-        self._settling = settling
+        self._rate_at = rate_at
         self._momenta = [torch.zeros_like(weight, dtype=precision) for weight in self.weights]
         self._sides = [
             [_Side(momentum, axis) for axis in (1, 2) if 1 < momentum.shape[axis] <= LONGEST_SIDE]
@@ -62,7 +59,7 @@ class Shampoo:
                     side.note(gradient)
                 if is_due:
                     side.refresh()
-        rate = self._first_rate * max(self._settling / (self._settling + self._steps), LEAST_RATE)
+        rate = self._rate_at(self._steps)
         self._move(gradients[0].new_full((), STEP_SIZE * rate), *gradients)
         if is_sampled:
             for weight in self.weights:

@@ -23,6 +23,8 @@ TEMPERATURE_RATE = 0.01
 """The most that its logarithm moves in one policy update."""
 LOG_TEMPERATURES = math.log(1e-5), math.log(1.0)
 """Bounds, so that a target which cannot be met does not wind it up."""
+LEAST_RATE = 0.2
+USUAL_WIDTH = 256
 MODEL_GRADIENT_NORM = 10.0
 MOST_ENTROPY = 0.1
 """Of an actuator's requests, up to which slow cooling may raise it."""
@@ -34,6 +36,12 @@ Figures = dict[str, Tensor]
 Loss = Callable[..., tuple[Tensor, Figures]]
 
 
+def settled_rate(settings: LearnerSettings, width: int, updates: int) -> float:
+    """At the whole rate a walker keeps falling. A step moves a narrower layer's output less."""
+    share = max(settings.settling_updates / (settings.settling_updates + updates), LEAST_RATE)
+    return settings.learning_rate * min(1, share * USUAL_WIDTH / width)
+
+
 class Updates:
     def __init__(self, networks: Networks, settings: LearnerSettings) -> None:
         self._networks = networks
@@ -43,16 +51,17 @@ class Updates:
             settings.precision == "auto" and hardware.has_bf16(self._device.type)
         )
         self.dtype = torch.bfloat16 if self.bf16 else torch.float32
-        rate, settling = settings.learning_rate, settings.settling_updates
+        rate = settings.learning_rate
+        width = networks.settings.units(networks.spec.observation_size)
+        critics_rate = partial(settled_rate, settings, width)
         predictors = [*networks.core.parameters(), *networks.model.parameters()]
         self._optimisers: dict[str, Adam | Shampoo] = {
             "model": Adam(predictors, rate, MODEL_GRADIENT_NORM),
-            "critics": Shampoo(networks.critics.parameters(), rate, settling, self.dtype),
+            "critics": Shampoo(networks.critics.parameters(), critics_rate, self.dtype),
             "goal": Adam(networks.goal_policy.parameters(), rate),
             "motor": Shampoo(
                 networks.motor_policy.parameters(),
-                rate,
-                settling / settings.policy_every,
+                lambda step: critics_rate(step * settings.policy_every),
                 self.dtype,
             ),
         }

@@ -6,11 +6,13 @@ import torch
 
 import morph_dist
 from morph_dist import MorphError
+from morph_dist.control.networks import Networks
+from morph_dist.core.settings import LearnerSettings, NetworkSettings
 from morph_dist.learner import losses
 from morph_dist.learner.adam import Adam
-from morph_dist.learner.shampoo import LEAST_RATE, LONGEST_SIDE, STEP_SIZE, Shampoo
-from morph_dist.learner.updates import FIRST_TEMPERATURE, MOST_ENTROPY
-from tests.parts import actor_and_learner, assert_same, train_small
+from morph_dist.learner.shampoo import LONGEST_SIDE, STEP_SIZE, Shampoo
+from morph_dist.learner.updates import FIRST_TEMPERATURE, MOST_ENTROPY, settled_rate
+from tests.parts import actor_and_learner, assert_same, spec_of, train_small
 
 REACH = "tests.toys:Reach"
 
@@ -104,7 +106,7 @@ def ill_conditioned_error(optimiser_of):
 
 @pytest.mark.parametrize("precision", [torch.float32, torch.bfloat16])
 def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
-    whitened = ill_conditioned_error(lambda weights: Shampoo(weights, 0.004, 1e9, precision))
+    whitened = ill_conditioned_error(lambda weights: Shampoo(weights, lambda _: 0.004, precision))
     assert whitened < 0.5 * ill_conditioned_error(lambda weights: Adam(weights, 0.004))
 
 
@@ -113,27 +115,39 @@ def test_shampoo_finds_what_correlated_inputs_hide_from_adam(precision):
 def test_a_shampoo_step_goes_downhill_by_a_fixed_size(shape, scale):
     weight = torch.nn.Parameter(torch.zeros(shape))
     slope = scale * torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    descend(Shampoo([weight], 0.1, 1e9, torch.float32), (weight * slope).sum())
+    descend(Shampoo([weight], lambda _: 0.1, torch.float32), (weight * slope).sum())
     sizes = weight.detach().square().mean((1, 2)).sqrt()
     np.testing.assert_allclose(sizes, 0.1 * STEP_SIZE, rtol=1e-4)
     assert ((weight * slope).sum((1, 2)) < 0).all()
 
 
-def test_shampoos_steps_shrink_to_a_floor_until_it_forgets():
+def test_shampoo_follows_its_rate_and_starts_again_when_it_forgets():
     weight = torch.nn.Parameter(torch.zeros(1, 1, 1))
-    shampoo, places = Shampoo([weight], 1e-3, 5, torch.float32), [0]
-    for step in range(31):
-        if step == 30:
+    shampoo, places = Shampoo([weight], lambda step: 1e-3 / step, torch.float32), [0]
+    for step in range(4):
+        if step == 3:
             shampoo.forget()
         descend(shampoo, -weight.sum())
         places.append(weight.item())
-    shares = np.diff(places)[[0, 4, 9, 29, 30]] / (1e-3 * STEP_SIZE)
-    np.testing.assert_allclose(shares, [5 / 6, 1 / 2, 1 / 3, LEAST_RATE, 5 / 6], rtol=1e-3)
+    np.testing.assert_allclose(np.diff(places) / (1e-3 * STEP_SIZE), [1, 1 / 2, 1 / 3, 1], 1e-3)
+
+
+@pytest.mark.parametrize(("width", "shares"), [(128, [1, 1, 0.5, 0.4]), (256, [1, 0.5, 0.25, 0.2])])
+def test_the_rate_settles_and_a_narrow_network_keeps_more_of_it(width, shares):
+    settings = LearnerSettings()
+    rates = [settled_rate(settings, width, updates) for updates in (0, 3000, 9000, 10**6)]
+    np.testing.assert_allclose(rates, settings.learning_rate * np.array(shares))
+
+
+@pytest.mark.parametrize(("task", "width"), [(REACH, 128), ("lift-oracle", 256)])
+def test_a_small_observation_gets_narrow_networks(task, width):
+    networks = Networks(spec_of(task), NetworkSettings())
+    assert networks.critics.net.second.shape == (2, width, width)
 
 
 def test_shampoo_stays_still_without_a_gradient():
     weight = torch.nn.Parameter(torch.ones(1, 3, 3))
-    descend(Shampoo([weight], 0.1, 1e9, torch.float32), (0 * weight).sum())
+    descend(Shampoo([weight], lambda _: 0.1, torch.float32), (0 * weight).sum())
     assert (weight == 1).all()
 
 
