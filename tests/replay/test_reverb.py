@@ -13,7 +13,7 @@ from morph_dist.core.run import Run
 from tests.parts import ROOT, SMALL, spec_of, train_small
 
 REACH = "tests.toys:Reach"
-WITH_REVERB = [*SMALL, ROOT / "replay" / "reverb.yaml"]
+WITH_REVERB = [ROOT / "replay" / "reverb.yaml", *SMALL]
 
 
 @pytest.fixture
