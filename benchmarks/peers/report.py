@@ -18,7 +18,7 @@ def report(heats: list[Heat], picture: Path) -> None:
 
 
 def _ratio(heat: Heat, own_s: float | None) -> str:
-    if heat.system == MORPH or not own_s:
+    if heat.system == MORPH or not own_s or (heat.points[-1][0] < own_s and not heat.goal_s):
         return ""
     if heat.goal_s:
         return f"; {heat.goal_s / own_s:.2f} times MORPH's time"
