@@ -162,7 +162,7 @@ class Updates:
         Below the cooling curve the target is higher, since a policy that settles early keeps
         its first gait.
         """
-        curve = FIRST_TEMPERATURE * 0.5 ** ((self._networks.version + 1) / self._cooling)
+        curve = FIRST_TEMPERATURE * torch.exp2(-(self._networks.version + 1) / self._cooling)
         least = self._entropy_target
         target = torch.where(self.temperature < curve, max(least, MOST_ENTROPY), least)
         self._log_temperature.sub_((entropy - target).clamp(-1, 1), alpha=TEMPERATURE_RATE)
