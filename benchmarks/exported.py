@@ -23,9 +23,9 @@ import numpy as np
 
 import morph_dist
 from benchmarks import onnx_alone
-from morph_dist.control.episodes import MOST_WORLDS, play
+from morph_dist.control.episodes import MOST_WORLDS
 from morph_dist.control.observations import read
-from morph_dist.control.released import networks_of, recall_of
+from morph_dist.control.released import Player
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import short_seed
 from morph_dist.core.sources import readmit
@@ -72,7 +72,7 @@ class Tracked:
 
     def __init__(self, run, agent, path, env):
         self._spec, release = run.manifest().task_spec, run.releases.load(agent.release)
-        self._perceiver = Perceiver(1, self._spec.decision_s, recall_of(run, release, self._spec))
+        self._perceiver = Perceiver(1, self._spec.decision_s, Player.of(run, release).seeker)
         self._exported, self._agent, self._env = onnx_alone.Exported(path), agent, env
         self.differences = []
 
@@ -105,10 +105,8 @@ def with_tracker(run, agent, path, seeds):
 
 
 def in_a_batch(run, seeds):
-    manifest, release = run.manifest(), run.releases.load(None)
-    networks = networks_of(manifest.task_spec, manifest.settings.network, release.weights)
     with worlds_of(run, min(len(seeds), MOST_WORLDS), "train", None) as worlds:
-        return play(worlds, networks, seeds, recall=recall_of(run, release, networks.spec)).returns
+        return Player.of(run, run.releases.load(None)).play(worlds, seeds).returns
 
 
 def measure(folder, episodes=20):

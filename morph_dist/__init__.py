@@ -23,6 +23,7 @@ from morph_dist.verbs.replay import replay  # noqa: E402
 from morph_dist.verbs.rollback import rollback  # noqa: E402
 from morph_dist.verbs.scale import scale  # noqa: E402
 from morph_dist.verbs.status import status  # noqa: E402
+from morph_dist.verbs.swap import swap  # noqa: E402
 from morph_dist.verbs.train import train  # noqa: E402
 from morph_dist.worlds.gym.registry import register  # noqa: E402
 
@@ -47,5 +48,6 @@ __all__ = [
     "scale",
     "simulate",
     "status",
+    "swap",
     "train",
 ]

@@ -17,7 +17,6 @@ from morph_dist.core.records import (
     Chunk,
     Controller,
     Digest,
-    SenseStatus,
     Span,
     Weights,
     step_dtype,
@@ -66,7 +65,7 @@ class Actor:
         self._chunk_steps = settings.chunk_steps
         self._seed = seed
         self._random = generator(seed, Stream.ACTOR, index)
-        recall = attention.recall if isinstance(attention, Seeker) else None
+        recall = attention if isinstance(attention, Seeker) else None
         self._agent = Agent(networks, worlds.count, recall)
         self._escrow = Escrow(networks)
         self._planning = PlanningWorlds(self._agent, worlds.count, planning)
@@ -152,7 +151,7 @@ class Actor:
         else:
             self.worlds.restore(state["worlds"])
             self._agent.restore(state["agent"])
-            self._planning.restore(state.get("planning"))
+            self._planning.restore(state["planning"])
             if self._attention and state["attention"]:
                 self._attention.restore(state["attention"])
 
@@ -206,8 +205,7 @@ class Actor:
                 for world in ids.tolist()
             ]
             self.worlds.reset(ids, self._episode_seed[ids])
-        reading, perceiver = self.worlds.sense(), self._agent.perceiver
-        self._agent.observe(reading, fresh)
+        reading, perceiver = self._agent.observe(self.worlds.sense(), fresh), self._agent.perceiver
         if self._recogniser and reading.sight:
             self._recogniser.see(reading.sight, perceiver.tracks, perceiver.owners, fresh)
         self._tick += 1
@@ -221,22 +219,21 @@ class Actor:
         row["command"] = decision.command
         row["log_probability"] = decision.log_probability
         row["controller"] = decision.controller
+        receiver = self._agent.receiver
+        row["sense_status"] = receiver.status
+        row["captured_s"] = receiver.captured_s
+        row["received_s"] = receiver.received_s
         row["step"] = self._step
         row["episode"] = self._episode
         row["seed"] = self._episode_seed
 
     def _stamp(self, rows: np.ndarray) -> None:
-        """Write the provenance that a whole chunk shares. Times count from an episode's start."""
-        spec = self._spec
-        rows["body_version"] = int(spec.body, 16)
+        """Write the provenance that a whole chunk shares."""
+        rows["body_version"] = int(self._spec.body, 16)
         rows["policy_version"] = int(self._agent.networks.version)
         if self._attention:
             rows["encoder_version"] = self._attention.substrate.lineage.version
         rows["split"] = SPLITS.index("train")
-        rows["sense_status"] = SenseStatus.PRESENT
-        rows["received_s"] = rows["step"][..., None] * spec.decision_s
-        latency_s = np.array([sense.latency_s for sense in spec.senses])
-        rows["captured_s"] = (rows["received_s"] - latency_s).clip(min=0)
 
     def _fault(self, row: np.ndarray, world: int) -> dict[str, np.ndarray]:
         names = ("seed", "episode", "step", "observation", "request", "command")

@@ -33,7 +33,7 @@ def speed(out: Path, task: str, chunks: int, settings: Settings) -> dict[str, An
     """Rates are for each CPU second, so the learner's two threads count as one core."""
     settings = override(settings, {"learner.device": "cpu", "replay.store": "ring"})
     settings = override(settings, {"replay.shards": 0, "replay.address": None})
-    spec = assembly.spec_of(task)
+    spec = assembly.spec_of(task, settings.flaws)
     learner = assembly.build_learner(spec, settings)
     actor_row, made = _actor(task, spec, settings, learner.networks.weights(), chunks)
     table = [actor_row, *_replay(learner, made, settings), _learner(learner, made)]

@@ -102,10 +102,24 @@ class Rollback(Command):
 
 @dataclass(frozen=True)
 class Audit(Command):
-    """Check a run's checksums, ticket order, splits and versions."""
+    """Check a run's checksums, ticket order, splits and versions, or a recording's timing."""
+
+    run: Positional[Path]
+    """The run's folder, a file from eval --record, or a folder of those."""
+    correct: bool = False
+    """Write each recording's next version beside it, with all senses on the agent's clock."""
+
+
+@dataclass(frozen=True)
+class Swap(Command):
+    """Say which parts of a run would serve with another body, other senses or other flaws."""
 
     run: Positional[Path]
     """The run's folder."""
+    task: Positional[str | None] = None
+    """None: the run's own."""
+    flaws: tuple[str, ...] = ()
+    """As train takes them."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +136,8 @@ class Play(Command):
     """short looks 3 decisions ahead and long 60. None: the run's planner.mode."""
     task: str | None = None
     """FILE.py:factory, if the code of the run's task has moved."""
+    flaws: tuple[str, ...] | None = None
+    """Such as eyes.delay_ms=100 eyes.loss=0.2, or none. Left out: the run's own."""
 
 
 @dataclass(frozen=True)
@@ -199,14 +215,17 @@ class Bench(Command):
     rotation: predicting turned shapes. identity: recognising objects that return.
     retrieval: searching a large memory. migration: old objects through ten promotions.
     gate: the review of planted encoders. control: a lift run's planners, under disturbances.
-    speed: each stage of training beside its limit."""
+    speed: each stage of training beside its limit. senses: lift with late and lossy eyes.
+    interventions: what one changed action does, and probing. language: names and requests in fetch.
+    glimpses: a small sensor over a hidden shape. composites: hinged objects, and coincidences."""
     out: Path | None = None
     """The folder for its records and its plot. None: runs/bench-NAME."""
     seed: int = 0
     """Picks the faults, shapes or objects. Of several seeds, it is the first."""
     count: int | None = None
     """None: 100 faults, 32 producers, 1,000,000 anchors, 100 episodes of a control condition,
-    5 seeds of rotation, 5 chunks for speed, or else 3 seeds."""
+    5 seeds of rotation, 5 chunks for speed, 200 episodes for senses and language, 50 for
+    interventions and composites, or else 3 seeds."""
     config: tuple[Path, ...] = ()
     """YAML files of settings. Without any, faults uses small networks and few worlds."""
     kinds: tuple[str, ...] = ()
@@ -220,7 +239,8 @@ class Bench(Command):
     promotions: int | None = None
     """How many migration makes. None: 10."""
     run: Path | None = None
-    """The lift run whose latest release control measures."""
+    """The lift run that control, senses or interventions measures, or language's fetch run. For
+    senses and interventions, None: the one that comes with MORPH."""
     parts: tuple[str, ...] = ()
     """Only these of control's latency, comparison, calibration, sensitivity and ablations."""
     task: str | None = None

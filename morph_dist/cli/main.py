@@ -24,6 +24,7 @@ VERBS: dict[type[commands.Command], Callable[..., dict[str, Any]]] = {
     commands.Pin: morph_dist.pin,
     commands.Rollback: morph_dist.rollback,
     commands.Audit: morph_dist.audit,
+    commands.Swap: morph_dist.swap,
     commands.Eval: morph_dist.evaluate,
     commands.Replay: morph_dist.replay,
     commands.Compare: morph_dist.compare,

@@ -8,6 +8,7 @@ from typing import Any
 from morph_dist.actors.actor import Actor
 from morph_dist.control.episodes import MOST_WORLDS
 from morph_dist.control.networks import Networks
+from morph_dist.core.flaws import Given
 from morph_dist.core.protocols import Store
 from morph_dist.core.records import Weights, step_dtype
 from morph_dist.core.seeds import Purpose, episode_seeds
@@ -26,10 +27,10 @@ from morph_dist.reviewer.reviewer import Reviewer
 from morph_dist.worlds.tasks import make_worlds
 
 
-def spec_of(task: str) -> TaskSpec:
+def spec_of(task: str, flaws: Given = ()) -> TaskSpec:
     """The task as the networks see it."""
-    with contextlib.closing(make_worlds(task, 1)) as worlds:
-        return with_perception(worlds.spec)
+    with contextlib.closing(make_worlds(task, 1, flaws=flaws)) as worlds:
+        return with_perception(worlds.spec, flaws)
 
 
 def first_encoder(spec: TaskSpec) -> Weights:
@@ -44,6 +45,7 @@ def build_actor(
         settings.actor.worlds,
         simulator=settings.actor.simulator,
         step_s=settings.recovery.step_s,
+        flaws=settings.flaws,
     )
     networks = Networks(spec, settings.network)
     attention: Recogniser | Seeker | None = None
@@ -71,10 +73,11 @@ def build_learner(spec: TaskSpec, settings: Settings) -> Learner:
 
 def build_reviewer(task: str, spec: TaskSpec, settings: Settings) -> Reviewer:
     count = settings.reviewer.episode_count(spec.max_decisions)
-    device, step_s = device_for("reviewer", settings.reviewer.device), settings.recovery.step_s
+    device = device_for("reviewer", settings.reviewer.device)
+    make = partial(make_worlds, task, step_s=settings.recovery.step_s, flaws=settings.flaws)
     return Reviewer(
-        worlds=make_worlds(task, min(count, MOST_WORLDS), step_s=step_s),
-        stage=make_worlds(task, 1, step_s=step_s),
+        worlds=make(min(count, MOST_WORLDS)),
+        stage=make(1),
         networks=Networks(spec, settings.network).to(device),
         seeds=episode_seeds(Purpose.REVIEW, settings.seed, count),
         settings=settings.reviewer,

@@ -28,6 +28,8 @@ def damaged_files(run: Run, sound: Collection[str] = ()) -> tuple[int, list[str]
     folder = run.folder
     records = [folder / "run.json", *sorted(folder.glob("reviews/[0-9]*.json"))]
     states = [*folder.glob("memory/[0-9]*.npz"), *folder.glob("checkpoints/[!.]*/[!.]*.npz")]
+    records += sorted(run.dialogue.glob("said/[0-9]*.json"))
+    states += run.dialogue.glob("things/[0-9]*.npz")
     states += folder.glob(INHERITANCE)
     readers: dict[Path, Callable[[], object]] = {
         **{path: partial(files.read_record, path) for path in records},

@@ -27,6 +27,7 @@ class Registry:
         """They stay here until they have been answered, so a lost owner loses none."""
         self._positions: dict[str, int] = {}
         self._identities: set[int] = set()
+        status.composites = 0
         self._publish(journal.read())
         self.promote(encoder)
 
@@ -45,7 +46,11 @@ class Registry:
         self.waiting += sightings
 
     def offer(self) -> Admit:
-        return Admit(self.waiting[:SIGHTINGS_PER_JOB])
+        """The ends of a joint lie together, and are not parted."""
+        count = SIGHTINGS_PER_JOB
+        while count < len(self.waiting) and self.waiting[count].bonds:
+            count += 1
+        return Admit(self.waiting[:count])
 
     def take(self, chore: Chore, changes: Sequence[Change]) -> None:
         """The owner's answer."""
@@ -59,4 +64,7 @@ class Registry:
         self.entries += copy.deepcopy(changes)
         self._identities.update(each.identity for each in changes if isinstance(each, Entry))
         self._status.identities = len(self._identities)
+        self._status.composites += sum(
+            isinstance(each, Entry) and each.joint is not None for each in changes
+        )
         self._status.journal_position = len(self.entries)

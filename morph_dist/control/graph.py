@@ -62,13 +62,13 @@ class Graph(nn.Module):
         if not (interface := self.networks.spec.interface):
             return torch.cat(inputs, 1)
         vector, pictures, encoders = [], [], iter(self.encoders)
-        for field, values in zip(interface.fields, inputs, strict=True):
+        for field, values in zip(interface.fields, inputs, strict=False):
             if field.kind == "image":
                 pictures.append(next(encoders)(values))
             else:
                 flat = values.reshape(-1, len(field.low))
                 vector.append(_one_hot(field, flat) if field.kind == "choice" else flat)
-        return torch.cat(vector + pictures, 1)
+        return torch.cat([*vector, *pictures, *inputs[len(interface.fields) :]], 1)
 
     def _actions(self, command: Tensor) -> list[Tensor]:
         """Each port spans its channels' bounds."""
@@ -142,10 +142,14 @@ def largest_difference(graph: Graph, model: bytes) -> float:
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     agent, random = Agent(graph.networks, TRIAL_WORLDS), np.random.default_rng(0)
     state = np.zeros((TRIAL_WORLDS, *graph.inputs[-1].shape), np.float32)
-    differences = []
+    differences, senses = [], graph.networks.spec.senses
     for number in range(TRIAL_DECISIONS):
         inputs, reading = _made_up(graph, random)
         agent.observe(reading, np.full(TRIAL_WORLDS, number == 0))
+        for at, sense in enumerate(senses):
+            if sense.is_reception:
+                first = sum(each.size for each in senses[:at])
+                inputs.insert(at, agent.observation[:, first : first + sense.size])
         feed = {port.name: each for port, each in zip(graph.inputs, [*inputs, state], strict=True)}
         state = session.run(["next_state"], feed)[0]
         command = agent.decide(None).command
@@ -160,8 +164,9 @@ def _made_up(graph: Graph, random: np.random.Generator) -> tuple[list[np.ndarray
     usual = random.normal(normaliser.mean.numpy(), normaliser.deviation.numpy(), shape)
     usual = usual.astype(np.float32)
     if not spec.interface:
-        ends = np.cumsum([sense.size for sense in spec.senses])
-        return np.split(usual, ends[:-1], 1), Reading(usual)
+        parts = np.split(usual, np.cumsum([sense.size for sense in spec.senses])[:-1], 1)
+        parts = [part for part, s in zip(parts, spec.senses, strict=True) if not s.is_reception]
+        return parts, Reading(np.hstack(parts))
     inputs = []
     for field, port in zip(spec.interface.fields, graph.inputs, strict=False):
         if field.kind == "values":

@@ -1,16 +1,18 @@
 """From what a user passes to `act`, one observation or a batch, to a reading."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from morph_dist.control.reception import Receiver
 from morph_dist.core.errors import MorphError
 from morph_dist.core.interface import Field, Misfit, numbers
 from morph_dist.core.protocols import Errand, Reading
+from morph_dist.core.records import SenseStatus
 from morph_dist.core.sights import reading_of
 from morph_dist.core.spec import TaskSpec
-
-HANDS = 2
+from morph_dist.perception.reckoning import HANDS
 
 
 def read(spec: TaskSpec, observation: Any, errand: Errand | None) -> tuple[Reading, bool]:
@@ -40,13 +42,39 @@ def read(spec: TaskSpec, observation: Any, errand: Errand | None) -> tuple[Readi
     return reading_of(arrays, errand if spec.has_errands else None), is_batch
 
 
+def packets_of(
+    receiver: Receiver, fresh: np.ndarray, status: Mapping[str, Any], age_s: Mapping[str, Any]
+) -> np.ndarray:
+    """Each value is one for all worlds, or one for each."""
+    streams, codes = list(receiver.streams), SenseStatus.__members__
+    for name in {*status, *age_s} - {*streams}:
+        raise MorphError(f"There is no sense {name!r}. Give one of {', '.join(streams)}.")
+    ages_s = np.tile(receiver.latency_s, (len(fresh), 1))
+    try:
+        for name, given in age_s.items():
+            ages_s[:, streams.index(name)] = given
+        if not (np.isfinite(ages_s) & (ages_s >= 0)).all():
+            raise ValueError("an age is negative or not finite")
+        packets = receiver.punctual(fresh, ages_s)
+        for name, given in status.items():
+            words = np.char.upper(np.atleast_1d(given)).tolist()
+            packets["status"][:, streams.index(name)] = [codes[word] for word in words]
+    except (KeyError, TypeError, ValueError) as error:
+        raise MorphError(
+            f"status or age_s cannot be read: {error}. Give seconds, and one of "
+            f"{', '.join(codes).lower()}, once or for each of the {len(fresh)} worlds."
+        ) from None
+    return packets
+
+
 def _own_fields(spec: TaskSpec, observation: Any) -> list[Field]:
     """Of a built-in task or a robot. The tracker checks no bounds, so all sizes must agree."""
+    size = sum(sense.size for sense in spec.senses if not sense.is_reception)
     if not spec.has_eyes:
-        return [_field((), (spec.observation_size,))]
+        return [_field((), (size,))]
     eyes, pixels = _last_sizes(observation, "rgb")[:2]
     shapes = {
-        "body": (spec.observation_size - spec.senses[-1].size,),
+        "body": (size - spec.senses[-1].size,),
         "rgb": (eyes, pixels, pixels, 3),
         "depth_m": (eyes, pixels, pixels),
         "own_depth_m": (eyes, pixels, pixels),

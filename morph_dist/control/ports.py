@@ -48,7 +48,8 @@ class Port:
 
 def observation_ports(spec: TaskSpec) -> list[Port]:
     if spec.interface:
-        return [_observed(field) for field in spec.interface.fields]
+        reception = [_sensed(sense, False) for sense in spec.senses if sense.is_reception]
+        return [_observed(field) for field in spec.interface.fields] + reception
     seen = len(spec.senses) - 1 if spec.has_eyes else None
     return [_sensed(sense, at == seen) for at, sense in enumerate(spec.senses)]
 
@@ -87,6 +88,8 @@ def _sensed(sense: Sense, is_seen: bool) -> Port:
     names = sense.channels or map(str, range(sense.size))
     channels = tuple(map(Channel, names, sense.units or ["not declared"] * sense.size))
     meaning = "from MORPH's tracker, which is not in this file" if is_seen else "as sensed"
+    if sense.is_reception:
+        meaning = "each flawed sense's status and age. Where one is missing, repeat its last value"
     name = f"observation.{sense.name}"
     return Port(name, "float32", (sense.size,), meaning, channels, (sense.name,))
 

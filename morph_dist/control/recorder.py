@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from morph_dist.control.agent import Agent, Decision
+from morph_dist.core.packets import Event
 from morph_dist.core.protocols import Outcome, Reading, Worlds
-from morph_dist.core.recordings import Recording, decision_dtype
+from morph_dist.core.recordings import EVENT, Recording, decision_dtype
+from morph_dist.core.records import SenseStatus
 from morph_dist.core.spec import TaskSpec
 
 _ENDINGS = ("terminal", "cut_off", "success")
@@ -20,10 +22,10 @@ class Departure(Exception):
 
 
 class Recorder:
-    """Watches and listens to `play`. `keep` gets each episode's number and rows as it ends."""
+    """Watches and listens to `play`. `keep` gets each episode's number, rows and events."""
 
     def __init__(
-        self, spec: TaskSpec, episodes: int, keep: Callable[[int, np.ndarray], None]
+        self, spec: TaskSpec, episodes: int, keep: Callable[[int, np.ndarray, np.ndarray], None]
     ) -> None:
         self._dtype = decision_dtype(spec)
         self._episodes = episodes
@@ -31,15 +33,17 @@ class Recorder:
         self._numbers = np.array([-1])
         self._is_open = np.zeros(0, bool)
         self._steps: list[np.ndarray] = []
+        self._events: list[Event] = []
 
     def watch(self, number: int, agent: Agent, reading: Reading) -> None:
         observation = agent.observation
         if number == 0:
             self._numbers = self._numbers[-1] + 1 + np.arange(len(observation))
             self._is_open = self._numbers < self._episodes
-            self._steps = []
+            self._steps, self._events = [], []
         rows = np.zeros(len(observation), self._dtype)
         rows["step"] = number
+        rows["packets"] = agent.receiver.packets
         rows["observation"] = observation
         rows["image_checksum"] = _image_checksums(reading)
         self._steps.append(rows)
@@ -50,13 +54,16 @@ class Recorder:
         rows = self._steps[-1]
         for name in ("filter_state", "carried_goal", "command", "controller"):
             rows[name] = getattr(decision, name)
+        rows["realised"] = decision.command if outcome.realised is None else outcome.realised
         for name, values in _results(outcome).items():
             rows[name] = values
+        self._events += outcome.events
         has_ended = self._is_open & (outcome.terminal | outcome.cut_off | outcome.broken)
         self._is_open &= ~has_ended
         for world in np.flatnonzero(has_ended).tolist():
             episode = np.array([step[world] for step in self._steps], self._dtype)
-            self._keep(int(self._numbers[world]), episode)
+            events = np.array([each[1:] for each in self._events if each.world == world], EVENT)
+            self._keep(int(self._numbers[world]), episode, events)
 
 
 class Reenactment:
@@ -82,7 +89,10 @@ class Reenactment:
 
     def sense(self) -> Reading:
         reading, row = self._worlds.sense(), self._recording.rows[self._at]
-        self._check("observation", reading.vector[0], row["observation"][: reading.vector.shape[1]])
+        sizes = [sense.size for sense in self._worlds.spec.senses]
+        has_come = np.repeat(row["packets"]["status"][: len(sizes)] == SenseStatus.PRESENT, sizes)
+        recorded = row["observation"][: len(has_come)]
+        self._check("observation", reading.vector[0, has_come], recorded[has_come])
         if _image_checksums(reading)[0] != row["image_checksum"]:
             raise Departure(f"At decision {self._at}, the images differ from the record.")
         return reading

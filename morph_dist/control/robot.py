@@ -1,18 +1,22 @@
 """One body under a release's control, for Python code to step and to steer."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from morph_dist.control.agent import Agent
+from morph_dist.control.branches import fork
 from morph_dist.control.dispatcher import Intervention
+from morph_dist.control.language.interlocutor import Interlocutor
 from morph_dist.control.planning.calibration import Calibration
 from morph_dist.control.planning.imagination import Imagination
 from morph_dist.control.planning.reach import Reach
+from morph_dist.control.released import Player
 from morph_dist.control.threads import threads
-from morph_dist.core.errors import MorphError
-from morph_dist.core.protocols import Worlds
+from morph_dist.core.dialogue import Dialogue
+from morph_dist.core.errors import MorphError, suggestion
+from morph_dist.core.protocols import Errand, Worlds
 from morph_dist.core.records import Controller
 from morph_dist.core.seeds import Purpose, episode_seed
 from morph_dist.core.settings import check_range
@@ -30,18 +34,25 @@ class Step:
     success: bool
 
 
-class Robot:
+class Robot(Interlocutor):
     """It starts in the first of `eval`'s episodes. Close it, or use it in a `with`."""
 
     def __init__(
-        self, worlds: Worlds, agent: Agent, calibration: Calibration, close: Callable[[], None]
+        self,
+        worlds: Worlds,
+        player: Player,
+        calibration: Calibration,
+        dialogue: Dialogue,
+        close: Callable[[], None],
     ) -> None:
+        super().__init__(player, dialogue)
         self.close = close
         self._worlds = worlds
-        self._agent = agent
+        self._agent = self._new_agent(1)
         self._calibration = calibration
-        self._reach = Reach(Imagination(agent.networks), 1)
+        self._reach = Reach(Imagination(player.networks), 1)
         self.factors = self._reach.factors
+        self._has_order = False
         self.reset()
 
     def __enter__(self) -> "Robot":
@@ -60,10 +71,44 @@ class Robot:
     def interventions(self) -> list[Intervention]:
         return list(self._agent.authority.log)
 
-    def reset(self, seed: int = 0, episode: int = 0) -> None:
-        """Start that episode of `eval`."""
+    @property
+    def thing(self) -> int:
+        """In `fetch`, the task's own number for the ball whose lift counts as success."""
+        return int(self._errand().names[0])
+
+    @property
+    def uncertainty_m(self) -> float:
+        """How far the target may be from where the agent has it. Infinite if it has none."""
+        return float(self._agent.doubt_m[0]) if self._worlds.spec.has_eyes else math.inf
+
+    def meet(self) -> int | None:
+        """Be shown the `thing` from all sides. Gives its identity, or None if it cannot tell."""
+        return self._meet(self._errand().show(0))
+
+    @threads(1)
+    def effect(self, actuator: str, change: float) -> dict[str, tuple[float, float]]:
+        """What adding `change` to one request would do to each channel: predicted, and real.
+
+        Both branches are played from this moment, and then undone.
+        """
+        networks = self._player.networks
+        names = [each.name for each in networks.spec.actuators]
+        if actuator not in names:
+            raise MorphError(f"There is no actuator {actuator!r}.{suggestion(actuator, names)}")
+        check_range("change", change, -2, 2)
+        pair = fork(self._worlds, self._agent, change * (np.array([names]) == actuator))
+        effects = np.vstack([pair.predicted_effect(networks.model), pair.effect])
+        effects *= networks.normaliser.deviation.numpy()
+        channels = [f"{s.name}.{channel}" for s in networks.spec.senses for channel in s.channels]
+        return dict(zip(channels, map(tuple, effects.T.tolist()), strict=True))
+
+    def reset(self, seed: int = 0, episode: int = 0, thing: int | None = None) -> None:
+        """Start that episode of `eval`. In `fetch`, it may be given an earlier one's `thing`."""
         check_range("seed", seed, 0, 2**32 - 1)
         check_range("episode", episode, 0, 2**32 - 1)
+        if thing is not None or self._has_order:
+            self._errand().order(0, thing)
+            self._has_order = thing is not None
         self._worlds.reset(np.zeros(1, int), np.array([episode_seed(Purpose.EVAL, seed, episode)]))
         self._is_over = False
         self._sense(is_fresh=True)
@@ -109,6 +154,12 @@ class Robot:
         self._sense(is_fresh=False)
         utility = float(outcome.utility.sum())
         return Step(controller, utility, self._is_over, bool(outcome.success[0]))
+
+    def _errand(self) -> Errand:
+        sight = self._worlds.sense().sight
+        if not (sight and isinstance(sight.wanted, Errand)):
+            raise MorphError("This task asks for no things by name. Use a run of fetch.")
+        return sight.wanted
 
     def _sense(self, is_fresh: bool) -> None:
         fresh = np.array([is_fresh])

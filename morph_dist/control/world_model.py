@@ -85,6 +85,12 @@ class WorldModel(nn.Module):
             ),
         )
 
+    def expected(self, prediction: Prediction) -> Tensor:
+        """The mean of the next normalised observation."""
+        mean = prediction.mean[:, :-1]
+        touch = mean[:, self.touch] * prediction.contact_logit.sigmoid()
+        return mean.index_copy(1, self.touch, touch)
+
     def imagine(self, prediction: Prediction, uniform: Tensor) -> Tensor:
         """The next normalised observation. Contacts are drawn by `uniform`, never averaged."""
         mean = prediction.mean[:, :-1]

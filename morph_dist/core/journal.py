@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -40,6 +40,21 @@ class Trace:
         return Trace(*map(np.concatenate, zip(*(vars(t).values() for t in traces), strict=True)))
 
 
+JointKind = Literal["rigid", "hinge"]
+
+
+@dataclass(frozen=True)
+class Joint:
+    """Makes a composite of two identities."""
+
+    parts: tuple[int, int]
+    kind: JointKind
+    pivots: np.ndarray
+    """A point that they share, in each one's frame, `[part, 3]`. A hinge's axis is upright."""
+    log_odds: float
+    """Against their moving apart, from tickets alone."""
+
+
 @dataclass(frozen=True)
 class Entry:
     """Anchors for an identity. The first entry that names an identity issues it."""
@@ -51,6 +66,7 @@ class Entry:
     """Identities that have turned out to be this one. Their numbers lead here from now on."""
     name: int | None = None
     """What a task calls it."""
+    joint: Joint | None = None
 
 
 @dataclass(frozen=True)
@@ -83,16 +99,17 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._pages = max(files.numbered(folder), default=-1) + 1
+        self.pages = max(files.numbered(folder), default=-1) + 1
 
     def append(self, entries: Sequence[Change]) -> None:
         page = {"format": FORMAT, "entries": [dataclasses.asdict(entry) for entry in entries]}
-        with files.whole(self._path(self._pages)) as draft:
+        with files.whole(self._path(self.pages)) as draft:
             files.write_state(draft, page)
-        self._pages += 1
+        self.pages += 1
 
-    def read(self) -> list[Change]:
-        return [entry for page in range(self._pages) for entry in self._read(self._path(page))]
+    def read(self, first_page: int = 0) -> list[Change]:
+        pages = range(first_page, self.pages)
+        return [entry for page in pages for entry in self._read(self._path(page))]
 
     def _read(self, path: Path) -> list[Change]:
         with files.reading(path):
@@ -112,4 +129,6 @@ def _change(stored: dict[str, Any]) -> Change:
     if "anchors" in stored:
         return Backfill(**stored)
     parts: dict[str, Any] = {"trace": Trace(**stored["trace"]), "absorbs": tuple(stored["absorbs"])}
+    if joint := stored.get("joint"):
+        parts["joint"] = Joint(**joint | {"parts": tuple(joint["parts"])})
     return Entry(**stored | parts)

@@ -76,7 +76,9 @@ def override(section: Any, changes: Any) -> Any:
     """A copy with `changes`, whose names may be nested or dotted, in any letter case."""
     given = set()
     for name, value in _settings_in(type(section), changes, ""):
-        if name in given:
+        if name == "flaws" and name in given:
+            value = section.flaws + value
+        elif name in given:
             raise MorphError(f"{name} is given twice. Give it once.")
         given.add(name)
         section = _replace(section, name.split("."), value)
@@ -91,7 +93,7 @@ def nearest_setting(name: str, others: Sequence[str] = ()) -> str:
         whole, last = (difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
         return whole + 2 * last
 
-    name = _canonical(name)[:100]
+    name = canonical(name)[:100]
     return max([*(known for known, _, _ in leaves(Settings())), *others], key=likeness)
 
 
@@ -109,7 +111,7 @@ def _find(path: Path) -> Path:
     return path
 
 
-def _canonical(key: object) -> str:
+def canonical(key: object) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
@@ -118,10 +120,12 @@ def _settings_in(kind: type, changes: Any, prefix: str) -> Iterator[tuple[str, A
         raise MorphError(f"{prefix.rstrip('.') or 'The top level'} must hold `name: value` pairs.")
     hints = typing.get_type_hints(kind)
     for key, value in changes.items():
-        name, _, rest = _canonical(key).partition(".")
+        name, _, rest = canonical(key).partition(".")
         if name in hints and dataclasses.is_dataclass(hints[name]):
             inner = {rest: value} if rest else value or {}
             yield from _settings_in(hints[name], inner, f"{prefix}{name}.")
+        elif name == "flaws" and name in hints:
+            yield name, tuple(_flaws_in({rest: value} if rest else value, ""))
         elif name in hints and not rest and not isinstance(value, Mapping):
             yield prefix + name, _read(prefix + name, value, hints[name])
         else:
@@ -131,6 +135,20 @@ def _settings_in(kind: type, changes: Any, prefix: str) -> Iterator[tuple[str, A
                 f"Unknown setting {unknown!r}. Did you mean {nearest_setting(unknown)!r}? "
                 "`morph train --help` lists them all."
             )
+
+
+def _flaws_in(value: Any, prefix: str) -> Iterator[str]:
+    """Senses are named by tasks, so these are texts and not a section."""
+    if isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _flaws_in(inner, f"{prefix}.{key}" if prefix else str(key))
+    elif prefix:
+        yield f"{prefix}={value}"
+    elif isinstance(value, list | tuple):
+        for each in value:
+            yield from _flaws_in(each, "")
+    elif (text := str(value).strip()).lower() not in _NOTHING:
+        yield text
 
 
 def _replace(section: Any, path: list[str], value: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 if TYPE_CHECKING:
+    from morph_dist.core.packets import Event
     from morph_dist.core.records import Chunk
     from morph_dist.core.spec import TaskSpec
 
@@ -44,6 +45,8 @@ class Errand(NamedTuple):
     """What came before that world's scene: the named thing alone, from one side after another."""
     glance: Callable[[np.ndarray, np.ndarray], CloseUps]
     """Turn the fovea of each of these worlds to that place in its support frame."""
+    order: Callable[[int, int | None], None]
+    """Have the thing of this name asked for in that world's later scenes. None: any."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,8 @@ class Sight:
     wanted: Cue | Errand
     floor_m: float = 0.04
     """How high the floor may seem, given how well the support frame is known."""
+    gaze: tuple[np.ndarray, ...] | None = None
+    """The eyes' position and rotation now, where the frames were taken earlier."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,8 @@ class Reading:
     sight: Sight | None = None
     pictures: tuple[np.ndarray, ...] = ()
     """The images of a task's interface, each `[world, *shape]`."""
+    packets: np.ndarray | None = None
+    """`[world, stream]`, as in `core/packets.py`. None: every sense has just delivered."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +102,9 @@ class Outcome:
     success: np.ndarray
     broken: np.ndarray
     """The simulation has left the finite numbers, so the other fields mean nothing."""
+    realised: np.ndarray | None = None
+    """What the actuators got, where it is not the command."""
+    events: tuple["Event", ...] = ()
 
 
 class Worlds(Protocol):

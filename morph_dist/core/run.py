@@ -13,8 +13,10 @@ import filelock
 import numpy as np
 
 from morph_dist.core import files
+from morph_dist.core.binding import Binding, swap
 from morph_dist.core.checkpoints import Checkpoints
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Flaws
 from morph_dist.core.journal import Change, Journal
 from morph_dist.core.presets import override
 from morph_dist.core.records import Weights
@@ -60,13 +62,19 @@ class Manifest:
         with files.reading(Path(_MANIFEST)):
             return rebuilt(TaskSpec, self.spec)
 
+    @property
+    def binding(self) -> Binding:
+        """What all of the run's releases are bound to."""
+        return Binding(self.task_spec, Flaws.of(self.settings.flaws))
+
     def check_spec(self, spec: TaskSpec) -> None:
         """Refuse a task that is no longer the one that the run was trained on."""
         changed = [name for name, value in plain(spec).items() if self.spec.get(name) != value]
         if changed:
             raise MorphError(
                 f"{self.task} differs from the task this run was trained on, in its "
-                f"{', '.join(changed)}. Use the task as it was, or start another run with --run."
+                f"{', '.join(changed)}. Use the task as it was, or start another run with --run. "
+                + swap(self.binding, dataclasses.replace(self.binding, spec=spec)).summary()
             )
 
 
@@ -84,6 +92,7 @@ class Status:
     trained_s: float = 0.0
     encoder_version: int = 0
     identities: int = 0
+    composites: int = 0
     journal_position: int = 0
     """Entries in the journal of identities."""
     chunks: int = 0
@@ -118,6 +127,7 @@ class Run:
         self.folder = Path(folder).expanduser()
         self.releases = Releases(self.folder / "releases")
         self.checkpoints = Checkpoints(self.folder / "checkpoints")
+        self.dialogue = self.folder / "dialogue"
         self.tensorboard = self.folder / "tensorboard"
 
     def journal(self) -> Journal:

@@ -97,7 +97,7 @@ class ReplaySettings:
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """Network shapes."""
+    """Network shapes, and what becomes of missing readings."""
 
     width: int | None = within(None, 8, 8192, fixed=True)
     """Units in each hidden layer of the critics, the motor policy and the world model. None: 128
@@ -110,6 +110,10 @@ class NetworkSettings:
     """Time constants of the temporal basis, in decisions."""
     goals: int = within(7, 1, 64, fixed=True)
     """Experienced outcomes on the goal shortlist, beside the carried intention."""
+    fill: Literal["remember", "zero"] = "remember"
+    """What stands in for a reading that has not come. zero is a baseline."""
+    patience_s: float | None = within(None, 0, 1e6)
+    """The body waits once its eyes have failed for this long, until they see. None: never."""
 
     def units(self, observation_size: int) -> int:
         return self.width or (128 if observation_size <= 64 else 256)
@@ -282,6 +286,10 @@ class Settings:
     """Actor processes."""
     checkpoint_minutes: float = within(2.0, 0.001, 1e6)
     """Time between checkpoints, and so the most training that a fault can undo."""
+    flaws: tuple[str, ...] = field(default=(), metadata={"fixed": True})
+    """What is wrong with senses and actuators, such as eyes.delay_ms=100 eyes.loss=0.2. A sense has
+    rate_hz, offset_ms, jitter_ms, delay_ms, loss, burst_ms, corruption, fails_at_ms and
+    fails_for_ms, actuators have lag_ms and strength, and shoves have force_n and rate_hz."""
     actor: ActorSettings = field(default_factory=ActorSettings)
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     network: NetworkSettings = field(default_factory=NetworkSettings)
@@ -311,7 +319,7 @@ def leaves(section: Any, prefix: str = "") -> Iterator[tuple[str, Any, Mapping[s
 def check(settings: Settings) -> None:
     """Refuse a value outside its range."""
     for name, value, metadata in leaves(settings):
-        if value == ():
+        if value == () and "range" in metadata:
             raise MorphError(f"{name} is empty. Give at least one value.")
         if value is not None and "range" in metadata:
             for number in value if isinstance(value, tuple) else (value,):

@@ -39,6 +39,7 @@ def reading_of(arrays: Mapping[str, Any], errand: Errand | None = None) -> Readi
         tan_half_fov,
         wanted=errand or Cue(np.asarray(arrays["cue_rgb"])[:, 0], cue_depth_m[:, 0]),
         floor_m=floor_m,
+        gaze=None,
         **{name: np.ascontiguousarray(arrays[name], float) for name in _POSES},
     )
     return Reading(np.asarray(arrays["body"], np.float32), sight)

@@ -10,6 +10,8 @@ from morph_dist.core.interface import Interface
 
 Split = Literal["train", "held-out"]
 SPLITS: tuple[Split, ...] = ("train", "held-out")
+RECEPTION = "reception"
+SIGHT_LATENCY_S = 0.01
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class Sense:
     channels: tuple[str, ...] = ()
     """A name for each channel, or none."""
     units: tuple[str, ...] = ()
+
+    @property
+    def is_reception(self) -> bool:
+        """Whether it gives the status and age of the senses that may fail."""
+        return self.name == RECEPTION and any(name.endswith(".age") for name in self.channels)
 
 
 @dataclass(frozen=True)

@@ -11,15 +11,14 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from morph_dist.control.agent import Agent
-from morph_dist.control.episodes import Episodes, play
-from morph_dist.control.networks import Networks
-from morph_dist.control.planning.planner import Planner
+from morph_dist.control.episodes import Episodes
+from morph_dist.control.released import Player
 from morph_dist.core import files
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Reading, Sight, Worlds
 from morph_dist.core.spec import TaskSpec
 from morph_dist.display.futures import Charts
-from morph_dist.perception.perceiver import Perceiver, Recall
+from morph_dist.perception.perceiver import Perceiver
 from morph_dist.perception.tracking import EXTENT, HIDDEN_S, NUMBER, UNCERTAIN
 
 MOST_FRAMES_PER_S = 40
@@ -35,20 +34,13 @@ class Gif(NamedTuple):
 
 
 def record(
-    worlds: Worlds,
-    networks: Networks,
-    seed: int,
-    path: Path,
-    size: int,
-    recall: Recall | None,
-    planner: Planner | None,
-    charts: Charts | None,
+    worlds: Worlds, player: Player, seed: int, path: Path, size: int, charts: Charts | None
 ) -> Episodes:
     """Write an episode to a video that runs in real time."""
     stride = stride_of(worlds.spec, MOST_FRAMES_PER_S)
     with video(path, stride * worlds.spec.decision_s) as keep:
         frames = range(0, worlds.spec.max_decisions, stride)
-        return _film(worlds, networks, seed, size, frames, keep, recall, planner, charts)
+        return _film(worlds, player, seed, size, frames, keep, charts)
 
 
 @contextlib.contextmanager
@@ -60,13 +52,13 @@ def video(path: Path, frame_s: float) -> Iterator[Callable[[np.ndarray], None]]:
         yield writer.append_data
 
 
-def preview(worlds: Worlds, networks: Networks, seed: int, recall: Recall | None) -> Gif | None:
+def preview(worlds: Worlds, player: Player, seed: int) -> Gif | None:
     """A small film of an episode's start, or None where the task cannot be filmed."""
     stride = stride_of(worlds.spec, PREVIEW_FRAMES_PER_S)
     frames: list[np.ndarray] = []
     wanted = range(0, stride * PREVIEW_FRAMES, stride)
     try:
-        _film(worlds, networks, seed, PREVIEW_PIXELS, wanted, frames.append, recall)
+        _film(worlds, player, seed, PREVIEW_PIXELS, wanted, frames.append)
     except MorphError:
         return None
     first, *rest = (Image.fromarray(frame) for frame in frames)
@@ -82,13 +74,11 @@ def stride_of(spec: TaskSpec, frames_per_s: float) -> int:
 
 def _film(
     worlds: Worlds,
-    networks: Networks,
+    player: Player,
     seed: int,
     size: int,
     decisions: range,
     keep: Callable[[np.ndarray], None],
-    recall: Recall | None,
-    planner: Planner | None = None,
     charts: Charts | None = None,
 ) -> Episodes:
     panels: list[np.ndarray] = []
@@ -109,7 +99,7 @@ def _film(
             beside = [charts.draw(decision, plan, size)] if charts else []
             keep(np.hstack(panels + beside))
 
-    return play(worlds, networks, np.array([seed]), watch, recall, listen, planner)
+    return player.play(worlds, np.array([seed]), watch, listen)
 
 
 def _eye(sight: Sight, eye: int, perceiver: Perceiver, size: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from morph_dist.control.threads import threads
-from morph_dist.core.journal import Entry, News
+from morph_dist.core.journal import Entry, Joint, News
 from morph_dist.core.settings import MemorySettings
 from morph_dist.memory.backfill import backfill
 from morph_dist.memory.casework import dossier
@@ -40,11 +40,23 @@ class Owner:
     @threads(1)
     def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
         entries = []
+        ends: dict[tuple[int, ...], tuple[int, np.ndarray]] = {}
         for sighting in sightings:
-            checked = self.check(sighting)
-            if checked and (entry := self._entry(checked)):
+            if not (checked := self.check(sighting)):
+                continue
+            if entry := self._entry(checked):
                 self.memory.apply(entry)
                 entries.append(entry)
+            identity = entry.identity if entry else checked.identity
+            for bond in sighting.bonds if identity != UNKNOWN else ():
+                end = identity, (checked.trace.pose[0] @ bond.pivot)[:3]
+                (other, its_pivot), pivot = ends.setdefault(bond.token, end), end[1]
+                if other != identity and frozenset((other, identity)) not in self.memory.composites:
+                    pivots = np.array([its_pivot, pivot])
+                    joint = Joint((other, identity), bond.kind, pivots, bond.log_odds)
+                    version = self._substrate.lineage.version
+                    entries.append(Entry(identity, checked.trace[:0], version, joint=joint))
+                    self.memory.apply(entries[-1])
         return entries
 
     @threads(1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.core.journal import Backfill, Change, Entry, Trace
+from morph_dist.core.journal import Backfill, Change, Entry, Joint, Trace
 from morph_dist.perception.gallery import Gallery
 from morph_dist.perception.lineage import Lineage
 
@@ -33,6 +33,8 @@ class Memory:
         self.anchors: dict[int, list[int]] = {}
         """By identity, in the order of its traces."""
         self.named: dict[int, int] = {}
+        self.composites: dict[frozenset[int], Joint] = {}
+        """By their parts."""
         self.backfilled: dict[int, int] = {}
         """For an identity that has been re-encoded, the version that last did it."""
         self.gallery = Gallery(lineage)
@@ -93,6 +95,8 @@ class Memory:
             self._sources += [(identity, trace, at) for at in range(len(trace))]
         if entry.name is not None:
             self.named[entry.name] = identity
+        if entry.joint:
+            self.composites[frozenset(entry.joint.parts)] = entry.joint
         self.next_identity = max(self.next_identity, identity + 1)
 
     def _hit(self, number: int, squared_distance: float) -> Hit:

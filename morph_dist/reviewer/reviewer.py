@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from morph_dist.control.episodes import play
 from morph_dist.control.networks import Networks
+from morph_dist.control.released import Player
 from morph_dist.control.tape import Tape
 from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Worlds
@@ -14,7 +14,6 @@ from morph_dist.core.releases import Release
 from morph_dist.core.reviews import Evidence, Review
 from morph_dist.core.settings import MemorySettings, ReviewerSettings
 from morph_dist.display.film import Gif, preview
-from morph_dist.perception.perceiver import Recall
 from morph_dist.perception.solids.dossier import Anchors, Failure
 from morph_dist.perception.solids.seeker import overlay
 from morph_dist.reviewer.calibration import calibrate
@@ -56,10 +55,10 @@ class Reviewer:
         self, candidate: Weights, encoder: Weights, best: Evidence | None, film: bool
     ) -> Finding:
         tape = Tape(self._networks.spec)
-        evidence, recall = self._play(candidate, encoder, tape), self._recall(encoder)
+        evidence = self._play(candidate, encoder, tape)
         verdict = judge(evidence, best, self._settings)
         calibration = calibrate(self._networks, tape.rows()).stored() if verdict.passed else {}
-        gif = preview(self._stage, self._networks, self._seeds[0], recall) if film else None
+        gif = preview(self._stage, self._player(encoder), self._seeds[0]) if film else None
         return Finding(Review(evidence, best, verdict), gif, calibration)
 
     @threads(1)
@@ -88,8 +87,7 @@ class Reviewer:
 
     def _play(self, weights: Weights, encoder: Weights, tape: Tape | None = None) -> Evidence:
         self._networks.adopt(weights)
-        recall = self._recall(encoder)
-        episodes = play(self._worlds, self._networks, self._seeds, recall=recall, listen=tape)
+        episodes = self._player(encoder).play(self._worlds, self._seeds, listen=tape)
         has_success = self._networks.spec.has_success
         return Evidence(
             episodes=len(self._seeds),
@@ -99,6 +97,7 @@ class Reviewer:
             real_value=float(episodes.real_values.mean()),
         )
 
-    def _recall(self, encoder: Weights) -> Recall | None:
+    def _player(self, encoder: Weights) -> Player:
         """Memory starts empty, so that every review meets the same one."""
-        return overlay(self._networks.spec, self._memory_settings, encoder)
+        seeker = overlay(self._networks.spec, self._memory_settings, encoder)
+        return Player(self._networks, seeker, None)

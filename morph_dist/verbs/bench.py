@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from morph_dist.core.errors import MorphError
 from morph_dist.core.presets import Presets, apply_presets, listed
 from morph_dist.core.run import Run
 from morph_dist.core.settings import Settings, check, check_range
 from morph_dist.core.sources import locate
+from morph_dist.verbs.demo import SHIPPED
+
+if TYPE_CHECKING:
+    from morph_dist.control.released import Player
 
 Experiment = Literal[
     "faults",
@@ -20,12 +24,17 @@ Experiment = Literal[
     "gate",
     "control",
     "speed",
+    "senses",
+    "interventions",
+    "language",
+    "glimpses",
+    "composites",
 ]
 _OWNERS = {
     "shapes": ["rotation"],
     "objects": ["identity", "migration", "gate"],
     "promotions": ["migration"],
-    "run": ["control"],
+    "run": ["control", "senses", "interventions", "language"],
     "parts": ["control"],
     "task": ["speed"],
 }
@@ -98,16 +107,57 @@ def bench(
 
         result = gate(folder, seed, count or 3, objects or _LINE_OBJECTS, settings.encoder)
     elif name == "control":
-        if run is None:
-            raise MorphError("control measures a trained lift run. Name its folder with --run.")
+        trained = _trained(run, "lift")
         from morph_dist.bench.control.experiment import control
 
-        result = control(folder, Run(run), seed, count or 100, parts)
+        result = control(folder, trained, seed, count or 100, parts)
     elif name == "speed":
         from morph_dist.bench.speed import speed
 
         result = speed(folder, locate(task or "lift").name, count or 5, settings)
+    elif name == "senses":
+        from morph_dist.bench.senses import senses
+
+        result = senses(folder, _lifter(run), seed, count or 200)
+    elif name == "interventions":
+        from morph_dist.bench.interventions import interventions
+
+        result = interventions(folder, _lifter(run), seed, count or 50)
+    elif name == "language":
+        from morph_dist.bench.language import language
+
+        result = language(folder, _trained(run, "fetch"), seed, count or 200)
+    elif name == "glimpses":
+        from morph_dist.bench.glimpses.experiment import glimpses
+
+        result = glimpses(folder, seed, count or 3)
+    elif name == "composites":
+        from morph_dist.bench.composites import composites
+
+        result = composites(folder, seed, count or 50)
     else:
         known = ", ".join(get_args(Experiment))
         raise MorphError(f"Unknown experiment {name!r}. Give one of {known}.")
     return {"out": str(folder), **result}
+
+
+def _trained(run: str | Path | None, task: str) -> Run:
+    if run is None:
+        raise MorphError(f"This experiment measures a trained {task} run. Name it with --run.")
+    manifest = Run(run).manifest()
+    if manifest.task != task:
+        raise MorphError(f"{run} trained {manifest.task}. Give a run of {task}.")
+
+    from morph_dist.cluster.assembly import spec_of
+
+    manifest.check_spec(spec_of(task, manifest.settings.flaws))
+    return Run(run)
+
+
+def _lifter(run: str | Path | None) -> "Player":
+    """By default the release that comes with MORPH."""
+    trained = _trained(run or SHIPPED, "lift")
+
+    from morph_dist.control.released import Player
+
+    return Player.of(trained, trained.releases.load(None))

@@ -36,31 +36,29 @@ def compare(
     references = release_at(first), release_at(second)
     runs = [run for run, _ in references]
     manifests = [run.manifest() for run in runs]
-    if (manifests[0].task, manifests[0].spec) != (manifests[1].task, manifests[1].spec):
+    if (manifests[0].task, manifests[0].binding) != (manifests[1].task, manifests[1].binding):
         tasks = " and ".join(dict.fromkeys(manifest.task for manifest in manifests))
         raise MorphError(
-            f"{runs[0].folder} and {runs[1].folder} trained different tasks or bodies ({tasks}), "
-            "so their episodes cannot be paired. Give two releases of one task."
+            f"{runs[0].folder} and {runs[1].folder} trained different tasks, bodies or flaws "
+            f"({tasks}), so their episodes cannot be paired. Give two releases of one task."
         )
     releases = [run.releases.load(number) for run, number in references]
 
-    from morph_dist.control.episodes import MOST_WORLDS, play
-    from morph_dist.control.planning.planner import planner_of
-    from morph_dist.control.released import networks_of, recall_of
+    from morph_dist.control.episodes import MOST_WORLDS
+    from morph_dist.control.released import Player
     from morph_dist.display import duet
     from morph_dist.display.film import MOST_FRAMES_PER_S, stride_of
 
     spec, table, results, sides = manifests[0].task_spec, [], [], []
     stride = stride_of(spec, MOST_FRAMES_PER_S)
     for side, run, manifest, release in zip(_SIDES, runs, manifests, releases, strict=True):
-        networks = networks_of(spec, manifest.settings.network, release.weights)
-        settings, recall = planning(manifest, planner), recall_of(run, release, spec)
-        chosen = planner_of(networks, release.weights, settings)
+        settings = planning(manifest, planner)
+        player = Player.of(run, release, settings)
         with worlds_of(run, min(episodes, MOST_WORLDS), split, task) as worlds:
             title = f"{run.folder.resolve().name}, release {release.number}"
             sides.append(duet.Side(title, worlds, episode, size, stride))
             listen = sides[-1] if path else None
-            results.append(play(worlds, networks, seeds, None, recall, listen, chosen))
+            results.append(player.play(worlds, seeds, None, listen))
         row = {"side": side, "run": str(run.folder), "release": release.number}
         row |= {"env_steps": release.record["env_steps"], "planner": settings.mode}
         table.append(row | figures(results[-1], spec))

@@ -1,11 +1,14 @@
 """`eval`."""
 
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Given, texts_of
+from morph_dist.core.packets import streams_of
 from morph_dist.core.recordings import About, Recording
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import Purpose, episode_seeds
@@ -31,10 +34,12 @@ def evaluate(
     planner: PlannerMode | None = None,
     record: str | Path | None = None,
     task: Task | None = None,
+    flaws: Given | None = None,
 ) -> dict[str, Any]:
     """Play a release, by default the latest, on episodes that training and reviews never see.
 
-    `record` is a new or empty folder, which gets a file for each episode.
+    `record` is a new or empty folder, which gets a file for each episode. `flaws` take the place
+    of the run's own.
     """
     seeds = eval_seeds(seed, episodes)
     folder = Run(run)
@@ -42,30 +47,41 @@ def evaluate(
     if memory not in get_args(Switch):
         raise MorphError(f"memory is {memory!r}. Give on or off.")
     shelf = None if record is None else _vacant(Path(record).expanduser())
-    settings, spec = planning(manifest, planner), manifest.task_spec
+    settings, spec = planning(manifest, planner, None, flaws), manifest.task_spec
     loaded = folder.releases.load(release)
+    wrong, streams = manifest.settings.flaws if flaws is None else texts_of(flaws), streams_of(spec)
 
-    from morph_dist.control.episodes import MOST_WORLDS, play
-    from morph_dist.control.planning.planner import planner_of
+    from morph_dist.control.episodes import MOST_WORLDS
     from morph_dist.control.recorder import Recorder
-    from morph_dist.control.released import networks_of, recall_of
+    from morph_dist.control.released import Player
 
-    def keep(episode: int, rows: np.ndarray) -> None:
+    def keep(episode: int, rows: np.ndarray, events: np.ndarray) -> None:
         assert shelf
-        played_by = loaded.number, loaded.weights_sha256, settings.mode
-        about = About(manifest.task, spec.body, *played_by, split, int(seeds[episode]))
-        Recording(about, rows).write(shelf / f"{episode:06d}.npz")
+        about = About(
+            task=manifest.task,
+            body=spec.body,
+            release=loaded.number,
+            weights_sha256=loaded.weights_sha256,
+            planner=settings.mode,
+            split=split,
+            seed=int(seeds[episode]),
+            decision_s=spec.decision_s,
+            streams=tuple(streams),
+            latency_s=tuple(spec.senses[at].latency_s for at in streams.values()),
+            flaws=wrong,
+        )
+        Recording(about, rows, events).write(shelf / f"{episode:06d}.npz")
 
-    recorder = Recorder(spec, episodes, keep)
+    recorder, player = Recorder(spec, episodes, keep), Player.of(folder, loaded, settings)
     watch, listen = (recorder.watch, recorder.listen) if shelf else (None, None)
-    networks = networks_of(spec, manifest.settings.network, loaded.weights)
-    recall = recall_of(folder, loaded, spec) if memory == "on" else None
-    chosen = planner_of(networks, loaded.weights, settings)
-    with worlds_of(folder, min(episodes, MOST_WORLDS), split, task) as worlds:
-        played = play(worlds, networks, seeds, watch, recall, listen, chosen)
+    if memory == "off":
+        player = dataclasses.replace(player, seeker=None)
+    with worlds_of(folder, min(episodes, MOST_WORLDS), split, task, wrong) as worlds:
+        played = player.play(worlds, seeds, watch, listen)
     return {
         "release": loaded.number,
         "split": split,
+        "flaws": list(wrong),
         "planner": settings.mode,
         "planned_share": float(played.planned.sum() / played.decisions.sum()),
         "episodes": episodes,

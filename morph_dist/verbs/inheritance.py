@@ -1,14 +1,14 @@
 """What `train --init` takes from a release of another run."""
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from morph_dist.core.binding import Binding, Swap, swap
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Flaws
 from morph_dist.core.releases import Release
 from morph_dist.core.run import Manifest, Origin, Run
-from morph_dist.core.settings import NetworkSettings, leaves
+from morph_dist.core.settings import NetworkSettings, Settings, leaves
 from morph_dist.core.spec import TaskSpec
 from morph_dist.verbs.stage import release_at
 
@@ -32,30 +32,43 @@ class Parent:
             generation=own.generation + 1 if own else 1,
         )
 
-    def check(self, task: str, spec: TaskSpec, network: NetworkSettings) -> None:
-        """The task may differ, but each channel and each action must keep its place and meaning."""
-        where = f"release {self.release.number} of {self.run.folder}"
-        bodies = _connections(self.manifest.task_spec), _connections(spec)
-        for theirs, ours in itertools.zip_longest(*bodies, fillvalue="nothing more"):
-            if theirs != ours:
-                raise MorphError(
-                    f"{task} cannot start from {where}, whose body has {theirs} where this one "
-                    f"has {ours}. Name a release with the same senses and actions, or leave out "
-                    "--init."
-                )
-        pairs = zip(leaves(self.manifest.settings.network), leaves(network), strict=True)
-        for (name, old, _), (_, new, _) in pairs:
-            if old != new:
-                raise MorphError(
-                    f"network.{name} is {old} in {where} and cannot become {new}. "
-                    "Leave it out, or leave out --init."
-                )
+    @property
+    def network(self) -> NetworkSettings:
+        """The width is pinned, since more senses might otherwise change it."""
+        settings = self.manifest.settings.network
+        return replace(settings, width=settings.units(self.manifest.task_spec.observation_size))
+
+    def bequest(self, task: str, spec: TaskSpec, settings: Settings) -> tuple[Release, Swap]:
+        """The parts of the release that serve in `task`, fitted to it. The others are new."""
+        from morph_dist.cluster.assembly import first_encoder
+        from morph_dist.control.graft import graft
+        from morph_dist.control.networks import Networks
         from morph_dist.control.released import networks_of
 
-        networks_of(spec, network, self.release.weights)
-
-    def bequeath(self, heir: Run) -> None:
-        heir.inherit(self.release, self.run.identities(self.release))
+        release, old, network = self.release, self.manifest.binding, settings.network
+        found = swap(old, Binding(spec, Flaws.of(settings.flaws)))
+        where = f"release {release.number} of {self.run.folder}"
+        keeps_eyes = found.fates.get("encoder") == "reuse"
+        if found.misfit and not keeps_eyes:
+            raise MorphError(
+                f"{task} cannot start from {where}: it {found.misfit}, so all must be learned "
+                "again. Name a release with the same senses and actions, or leave out --init."
+            )
+        if found.misfit:
+            return replace(release, weights=Networks(spec, network, settings.seed).weights()), found
+        shape = replace(network, width=network.units(spec.observation_size))
+        for (name, was, about), (_, now, _) in zip(
+            leaves(self.network), leaves(shape), strict=True
+        ):
+            if about.get("fixed") and was != now:
+                raise MorphError(
+                    f"network.{name} is {was} in {where} and cannot become {now}. "
+                    "Leave it out, or leave out --init."
+                )
+        networks_of(old.spec, network, release.weights)
+        weights = graft(release.weights, old.spec, spec, network)
+        encoder = release.encoder if keeps_eyes else first_encoder(spec)
+        return replace(release, weights=weights, encoder=encoder), found
 
 
 def parent_of(run: Run, init: str | Path | None) -> Parent | None:
@@ -89,18 +102,3 @@ def _names(source: Run, number: int | None, origin: Origin) -> bool:
     if origin.release not in source.releases.kept():
         return False
     return source.releases.load(origin.release).weights_sha256 == origin.weights_sha256
-
-
-def _connections(spec: TaskSpec) -> Iterator[str]:
-    """All that weights take for granted, from the coarse to the fine."""
-    yield "the senses " + ", ".join(f"{sense.name} ({sense.size})" for sense in spec.senses)
-    yield f"an action of size {spec.action_size}"
-    for sense in spec.senses:
-        yield f"{sense.name} with {sense.relations} relations{', as touch' * sense.touch}"
-        yield from (f"the channel {name} in {sense.name}" for name in sense.channels)
-    for each in spec.actuators:
-        yield f"the actuator {each.name} from {each.low:g} to {each.high:g}"
-    if interface := spec.interface:
-        yield from (f"{field.name} of shape {field.shape}" for field in interface.fields)
-        for place, bounds in enumerate(zip(*interface.action.bounds, strict=True)):
-            yield f"action {place} from {bounds[0]:g} to {bounds[1]:g}"

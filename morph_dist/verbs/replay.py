@@ -1,14 +1,15 @@
 """`replay`."""
 
+import dataclasses
 from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Given
 from morph_dist.core.protocols import Worlds
-from morph_dist.core.recordings import About, Recording
-from morph_dist.core.releases import Release
+from morph_dist.core.recordings import Recording
 from morph_dist.core.run import Run
 from morph_dist.core.seeds import Purpose, episode_seed
 from morph_dist.core.settings import PlannerMode, check_range
@@ -29,6 +30,7 @@ def replay(
     size: int = 480,
     planner: PlannerMode | None = None,
     task: Task | None = None,
+    flaws: Given | None = None,
 ) -> dict[str, Any]:
     """Film one of `evaluate`'s episodes, from a release or from the latest checkpoint.
 
@@ -39,7 +41,8 @@ def replay(
     folder = Run(run)
     manifest = folder.manifest()
     if recording is not None:
-        if seed or episode or checkpoint or planner or release is not None or split != "train":
+        is_chosen = (release, flaws, split) != (None, None, "train")
+        if seed or episode or checkpoint or planner or is_chosen:
             raise MorphError("A recording fixes its episode. Give only --video and --size with it.")
         return _reenact(folder, Path(recording).expanduser(), video, size, task)
     if video is None:
@@ -48,30 +51,24 @@ def replay(
         raise MorphError("Give --release or --checkpoint, not both.")
     path, size = video_at(video, size)
     # A checkpoint has no calibration, so the run's own mode does not apply to it.
-    settings = planning(manifest, planner or ("off" if checkpoint else None))
+    settings = planning(manifest, planner or ("off" if checkpoint else None), None, flaws)
     loaded, spec = folder.releases.load(release), manifest.task_spec
-    if not checkpoint:
-        weights = loaded.weights
-    elif latest := folder.checkpoints.latest():
-        weights = latest.weights
-    else:
-        raise MorphError(f"{folder.folder} has no checkpoint yet. Replay a release instead.")
+    if checkpoint:
+        if not (latest := folder.checkpoints.latest()):
+            raise MorphError(f"{folder.folder} has no checkpoint yet. Replay a release instead.")
+        loaded = dataclasses.replace(loaded, weights=latest.weights)
 
-    from morph_dist.control.episodes import play
-    from morph_dist.control.planning.planner import planner_of
-    from morph_dist.control.released import networks_of, recall_of
+    from morph_dist.control.released import Player
     from morph_dist.control.tape import Tape
     from morph_dist.display.film import record
     from morph_dist.display.futures import Charts
 
-    networks = networks_of(spec, manifest.settings.network, weights)
-    seed, recall = episode_seed(Purpose.EVAL, seed, episode), recall_of(folder, loaded, spec)
-    chosen, tape = planner_of(networks, weights, settings), Tape(spec)
-    with worlds_of(folder, 1, split, task) as worlds:
+    player, tape = Player.of(folder, loaded, settings), Tape(spec)
+    seed = episode_seed(Purpose.EVAL, seed, episode)
+    with worlds_of(folder, 1, split, task, flaws) as worlds:
         # The charts show what is still to come, so the episode is played once before it is filmed.
-        play(worlds, networks, np.array([seed]), None, recall, tape, chosen)
-        charts = Charts(networks, tape.rows())
-        played = record(worlds, networks, seed, path, size, recall, chosen, charts)
+        player.play(worlds, np.array([seed]), None, tape)
+        played = record(worlds, player, seed, path, size, Charts(player.networks, tape.rows()))
     return {
         "video": str(path),
         "release": None if checkpoint else loaded.number,
@@ -88,13 +85,14 @@ def _reenact(
     manifest = folder.manifest()
     path, size = (None, size) if video is None else video_at(video, size)
     spec = manifest.task_spec
-    recording = Recording.read(source, spec)
+    recording = Recording.read(source)
+    recording.check_body(spec, source)
     about, rows = recording.about, recording.rows
 
     from morph_dist.control.recorder import Departure, Reenactment
 
     problems = []
-    with worlds_of(folder, 1, about.split, task) as worlds:
+    with worlds_of(folder, 1, about.split, task, about.flaws) as worlds:
         try:
             again = Reenactment(worlds, recording)
             if path:
@@ -118,17 +116,12 @@ def _reenact(
 
 def _film(folder: Run, worlds: Worlds, recording: Recording, path: Path, size: int) -> None:
     """Without the release that played, the latest draws the tracks, and nothing is imagined."""
-    from morph_dist.control.released import networks_of, recall_of
+    from morph_dist.control.released import Player
     from morph_dist.display.film import record
     from morph_dist.display.futures import Charts
 
-    manifest, release = folder.manifest(), _player(folder, recording.about)
-    networks = networks_of(manifest.task_spec, manifest.settings.network, release.weights)
-    is_own = release.weights_sha256 == recording.about.weights_sha256
-    charts = Charts(networks, recording.rows) if is_own else None
-    recall = recall_of(folder, release, networks.spec)
-    record(worlds, networks, recording.about.seed, path, size, recall, None, charts)
-
-
-def _player(folder: Run, about: About) -> Release:
-    return folder.releases.load(about.release if about.release in folder.releases.kept() else None)
+    about, releases = recording.about, folder.releases
+    release = releases.load(about.release if about.release in releases.kept() else None)
+    player, is_own = Player.of(folder, release), release.weights_sha256 == about.weights_sha256
+    charts = Charts(player.networks, recording.rows) if is_own else None
+    record(worlds, player, about.seed, path, size, charts)

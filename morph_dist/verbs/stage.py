@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Flaws, Given
 from morph_dist.core.protocols import Worlds
 from morph_dist.core.run import Manifest, Run
 from morph_dist.core.settings import DEADLINES_MS, PlannerMode, PlannerSettings, check_range
@@ -28,14 +29,23 @@ def release_at(reference: str | Path) -> tuple[Run, int | None]:
 
 
 def planning(
-    manifest: Manifest, mode: PlannerMode | None, deadline_ms: float | None = None
+    manifest: Manifest,
+    mode: PlannerMode | None,
+    deadline_ms: float | None = None,
+    flaws: Given | None = None,
 ) -> PlannerSettings:
     """The run's own settings, but for the mode if one is given, and the deadline."""
     if mode not in (None, *get_args(PlannerMode)):
         raise MorphError(f"planner is {mode!r}. Give off, short or long.")
     if deadline_ms is not None:
         check_range("deadline_ms", deadline_ms, *DEADLINES_MS)
-    own = manifest.settings.planner
+    own, bound = manifest.settings.planner, manifest.binding.flaws
+    given = bound if flaws is None else Flaws.of(flaws)
+    if (mode or own.mode) != "off" and dataclasses.replace(given, shoves=bound.shoves) != bound:
+        raise MorphError(
+            "The planner was calibrated with other flaws. Give --planner off, or train with "
+            "--init and these flaws."
+        )
     return dataclasses.replace(own, mode=mode or own.mode, deadline_ms=deadline_ms)
 
 
@@ -49,8 +59,13 @@ def video_at(video: str | Path, size: int) -> tuple[Path, int]:
 
 
 @contextlib.contextmanager
-def worlds_of(run: Run, count: int, split: Split, task: Task | None) -> Iterator[Worlds]:
-    """The run's task, if it is still the one that was trained on. `task` says where it is now."""
+def worlds_of(
+    run: Run, count: int, split: Split, task: Task | None, flaws: Given | None = None
+) -> Iterator[Worlds]:
+    """The run's task, if it is still the one that was trained on. `task` says where it is now.
+
+    `flaws` take the place of the run's own.
+    """
     from morph_dist.perception.perceiver import with_perception
     from morph_dist.worlds.tasks import make_worlds
 
@@ -60,7 +75,8 @@ def worlds_of(run: Run, count: int, split: Split, task: Task | None) -> Iterator
     if task is None:
         readmit(manifest.task, manifest.task_folder, run.folder)
     name = manifest.task if task is None else locate(task).name
-    step_s = manifest.settings.recovery.step_s
-    with contextlib.closing(make_worlds(name, count, split, step_s=step_s)) as worlds:
-        manifest.check_spec(with_perception(worlds.spec))
+    step_s, own = manifest.settings.recovery.step_s, manifest.settings.flaws
+    made = make_worlds(name, count, split, step_s=step_s, flaws=own if flaws is None else flaws)
+    with contextlib.closing(made) as worlds:
+        manifest.check_spec(with_perception(worlds.spec, own))
         yield worlds

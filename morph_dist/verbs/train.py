@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from morph_dist.core.errors import MorphError
+from morph_dist.core.flaws import Flaws
 from morph_dist.core.presets import Presets, apply_presets, override
 from morph_dist.core.run import Manifest, Run, plain
 from morph_dist.core.settings import Settings, check, check_range, check_resumable, split_address
@@ -65,18 +66,18 @@ def train(
     if not folder.is_vacant:
         base = folder.manifest().settings
     else:
-        base = Settings(network=parent.manifest.settings.network) if parent else Settings()
+        base = Settings(network=parent.network) if parent else Settings()
     wanted = override(override(apply_presets(base, config), settings or {}), named)
     check(wanted)
+    Flaws.of(wanted.flaws)
 
     from morph_dist.cluster.assembly import spec_of
     from morph_dist.cluster.driver import Plan, drive
     from morph_dist.cluster.needs import check_machine, check_replay
     from morph_dist.display.progress import Progress
 
-    spec = spec_of(task)
-    if parent:
-        parent.check(task, spec, wanted.network)
+    spec = spec_of(task, wanted.flaws)
+    bequest = parent and parent.bequest(task, spec, wanted)
     if not address:
         check_machine(spec, wanted)
     check_replay(spec, wanted, folder.is_vacant)
@@ -96,11 +97,11 @@ def train(
             stored.check_spec(spec)
             check_resumable(stored.settings, wanted)
             manifest = dataclasses.replace(manifest, origin=stored.origin)
-        if parent:
-            parent.bequeath(folder)
+        if parent and bequest:
+            folder.inherit(bequest[0], parent.run.identities(parent.release))
             progress.say(
                 f"Starting from release {parent.release.number} of {parent.run.folder}, "
-                f"which trained {parent.manifest.task}."
+                f"which trained {parent.manifest.task}. {bequest[1].summary()}"
             )
         quoted = shlex.quote(str(folder.folder))
         progress.say(f"Curves:  tensorboard --logdir {quoted}")

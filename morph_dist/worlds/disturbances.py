@@ -1,12 +1,13 @@
 """`lift` with trouble that training never shows, and gauges of how hard the body works."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import mujoco
 import numpy as np
 
+from morph_dist.core.packets import Event
 from morph_dist.core.protocols import Outcome
 from morph_dist.core.spec import Split
 from morph_dist.worlds.lift import LiftWorlds
@@ -50,7 +51,6 @@ class DisturbedLift(LiftWorlds):
         self.onset = np.zeros(count, np.int64)
         """The decision at which the push or the shift comes."""
         self._direction = np.zeros((count, 3))
-        self._torso = model.body("torso").id
         self._hand_touch = [
             model.sensor(index).adr[0]
             for index in range(model.nsensor)
@@ -82,12 +82,22 @@ class DisturbedLift(LiftWorlds):
         batch, disturbance = self.batch, self._disturbance
         since = self._decisions - self.onset
         pushed = (since >= 0) & (since < PUSH_DECISIONS)
-        force_n = disturbance.push_n * pushed[:, None] * self._direction
-        batch.xfrc_applied[:, self._torso, :3] = force_n
+        self.shove(disturbance.push_n * pushed[:, None] * self._direction)
         shift_m = disturbance.shift_m * (active & (since == 0))[:, None] * self._direction
         batch.mocap_pos[:, 0] += shift_m
         batch.qpos[:, self._ball_qpos : self._ball_qpos + 3] += shift_m
-        return super().step(active, command)
+        outcome, decision_s = super().step(active, command), self.spec.decision_s
+        kinds = [
+            ("shove", disturbance.push_n, "N", PUSH_DECISIONS * decision_s),
+            ("shift", disturbance.shift_m, "m", 0.0),
+        ]
+        events = tuple(
+            Event(world, kind, size, unit, float(self.onset[world]) * decision_s, duration_s)
+            for world in np.flatnonzero(active & (since == 0)).tolist()
+            for kind, size, unit, duration_s in kinds
+            if size
+        )
+        return replace(outcome, events=events)
 
     def strain(self) -> Strain:
         model, data = self._probe_model, self._probe
@@ -102,6 +112,10 @@ class DisturbedLift(LiftWorlds):
             penetration_m[world] = -data.contact.dist.min(initial=0)
         hand_force_n = np.abs(self.batch.sensordata[:, self._hand_touch]).max(1)
         return Strain(np.sqrt(self.truth().effort), hand_force_n, penetration_m)
+
+    def ball_m(self) -> np.ndarray:
+        """Ground truth, in the support frame."""
+        return self.batch.geom_xpos[:, self._ball] - self._body.support()[:, 0]
 
     def hands_from_ball_m(self) -> np.ndarray:
         """Ground truth, `[world, hand, 3]`."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from morph_dist.core.protocols import CloseUps, Errand
 from morph_dist.core.seeds import Purpose, purpose_of
+from morph_dist.core.settings import check_range
 from morph_dist.core.spec import SPLITS, Split
 from morph_dist.worlds.fetch_objects import SIBLINGS, SPOTS, ball_of, showing
 from morph_dist.worlds.lift_scene import draw_scene
@@ -22,6 +23,7 @@ CATALOGUE = 2**40
 """Families for each purpose and split, so that reviews and `eval` never meet one of training."""
 FAVOURITES = 20
 """The scale of the power law that picks training's families. Some return, and more keep coming."""
+_ANY = -1
 
 
 class FetchWorlds(StandWorlds):
@@ -34,6 +36,7 @@ class FetchWorlds(StandWorlds):
         self._part_place_m = self.batch.expand("geom_pos")
         self._names = np.zeros(count, np.int64)
         self._seeds = np.zeros(count, np.int64)
+        self._orders = np.full(count, _ANY)
 
     def _set_scene(self, world: int, seed: int) -> None:
         random = np.random.default_rng([seed, 1])
@@ -43,6 +46,8 @@ class FetchWorlds(StandWorlds):
         shelf = purpose * len(SPLITS) + SPLITS.index(self._split)
         family = shelf * CATALOGUE + int(rank) % CATALOGUE
         numbers = SIBLINGS * family + random.permutation(SIBLINGS)
+        if (order := self._orders[world]) != _ANY:
+            numbers = order - order % SIBLINGS + (order + np.arange(SIBLINGS)) % SIBLINGS
         self._names[world], self._seeds[world] = numbers[0], seed
         top_m = draw_scene(seed, self._split).top_m * (1, SWAY, 1)
         self._set_stand(world, top_m)
@@ -56,14 +61,20 @@ class FetchWorlds(StandWorlds):
             self._part_place_m[world, parts] = ball.place_m
 
     def _wanted(self) -> Errand:
-        return Errand(self._names, self._show, self._body.glance)
+        return Errand(self._names, self._show, self._body.glance, self._order)
+
+    def _order(self, world: int, name: int | None) -> None:
+        if name is not None:
+            check_range("The thing's number", name, 0, 2**62)
+        self._orders[world] = _ANY if name is None else name
 
     def _show(self, world: int) -> CloseUps:
         ball = ball_of(int(self._names[world]), self._split)
         return showing(ball, np.random.default_rng([self._seeds[world], 2]))
 
     def _arrays(self) -> dict[str, np.ndarray]:
-        return super()._arrays() | {"names": self._names, "seeds": self._seeds}
+        own = {"names": self._names, "seeds": self._seeds, "orders": self._orders}
+        return super()._arrays() | own
 
 
 def _xml() -> str:

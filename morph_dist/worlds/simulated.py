@@ -24,6 +24,17 @@ class SimulatedWorlds(ArrayState):
         """The `mjSTATE_INTEGRATION` vector, controls included, from which the step broke."""
         return {"state": self.batch.before_step(world)}
 
+    def weaken(self, strength: float) -> None:
+        """Scale every actuator's force, for good."""
+        for name in ("actuator_gainprm", "actuator_biasprm"):
+            weaker = strength * getattr(self.model, name)
+            getattr(self.model, name)[:] = self.batch.expand(name)[:] = weaker
+
+    def shove(self, force_n: np.ndarray) -> None:
+        """Until the next call, push the heaviest body that can move, by `[world, 3]`."""
+        body = (self.model.body_mass * (self.model.body_treeid >= 0)).argmax()
+        self.batch.xfrc_applied[:, body, :3] = force_n
+
     def state(self) -> State:
         return super().state() | {"simulation": self.batch.saved()}
 

@@ -14,7 +14,16 @@ from morph_dist.worlds.onlooker import photograph
 from morph_dist.worlds.raycast import Geoms, look_at, render
 from morph_dist.worlds.shapes import PLANE
 from morph_dist.worlds.simulated import check_simulator
-from morph_dist.worlds.tabletop_objects import LOOKS, PART_KINDS, Guest, kind_of, parts_of, seat
+from morph_dist.worlds.tabletop_objects import (
+    LOOKS,
+    PART_KINDS,
+    Guest,
+    handling,
+    is_hinged,
+    kind_of,
+    parts_of,
+    seat,
+)
 
 EYE_PIXELS = 96
 TAN_HALF_FOV = 0.45
@@ -60,6 +69,8 @@ class TabletopWorlds(ArrayState):
         self._first_number = CATALOGUE * SPLITS.index(split)
         self.eyes = np.tile(np.eye(4), (count, 1, 1))
         self._guests = np.zeros((count, VISITS, SEATS, len(Guest._fields)))
+        self.detours = np.zeros((count, VISITS, LOOKS, SEATS, 3))
+        """Shifts and turns that are added to the guests' steady motion."""
         self._seated = np.zeros((count, VISITS, SEATS), bool)
         self._shown = np.zeros((count, VISITS, SEATS, SIDES), bool)
         self._decisions = np.zeros(count, np.int64)
@@ -68,14 +79,18 @@ class TabletopWorlds(ArrayState):
     def reset(self, ids: np.ndarray, seeds: np.ndarray) -> None:
         for world, seed in zip(ids, seeds, strict=True):
             random = np.random.default_rng(seed)
-            self.stage(world, [self._invite(random) for _ in range(VISITS)], random)
+            visits = [self._invite(random) for _ in range(VISITS)]
+            self.stage(world, visits, random)
+            for visit, guests in enumerate(visits):
+                if is_hinged(guests[0].number):
+                    self.detours[world, visit, :, :2] = handling(guests, random, "hinge")
 
     def stage(
         self, world: int, visits: Sequence[Sequence[Guest]], random: np.random.Generator
     ) -> None:
         """Start an episode with these visits, and the eye at a random place."""
         self._seated[world] = self._shown[world] = False
-        self._decisions[world] = 0
+        self._decisions[world] = self.detours[world] = 0
         for visit, guests in enumerate(visits):
             self._guests[world, visit, : len(guests)] = guests
             self._seated[world, visit, : len(guests)] = True
@@ -127,7 +142,7 @@ class TabletopWorlds(ArrayState):
         if visit >= VISITS or look >= LOOKS:
             return []
         rows = self._guests[world, visit, self._seated[world, visit]]
-        rows[:, 1:4] += look * rows[:, 4:]
+        rows[:, 1:4] += look * rows[:, 4:] + self.detours[world, visit, look, : len(rows)]
         return [Guest(int(number), *rest) for number, *rest in rows.tolist()]
 
     def picture(self, world: int, size: int) -> np.ndarray:
@@ -141,12 +156,14 @@ class TabletopWorlds(ArrayState):
 
     def _arrays(self) -> dict[str, np.ndarray]:
         visits = {"guests": self._guests, "seated": self._seated, "shown": self._shown}
-        return visits | {"eyes": self.eyes, "decisions": self._decisions}
+        return visits | {"eyes": self.eyes, "decisions": self._decisions, "detours": self.detours}
 
     def _invite(self, random: np.random.Generator) -> list[Guest]:
         ranks = random.zipf(POPULARITY, random.integers(1, SEATS + 1)) - 1
         numbers = list(dict.fromkeys((self._first_number + ranks % CATALOGUE).tolist()))
-        numbers[1:] = [number for number in numbers[1:] if kind_of(number) != "rotor"]
+        if is_hinged(numbers[0]):
+            return seat([numbers[0], numbers[0] + 1], random, moving=False)
+        numbers[1:] = [n for n in numbers[1:] if kind_of(n) != "rotor" and not is_hinged(n)]
         return seat(numbers, random, moving=len(numbers) == 2 and random.random() < 0.5)
 
     def _note_sides(self, world: int) -> float:

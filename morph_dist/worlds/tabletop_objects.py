@@ -19,8 +19,12 @@ LID = -1
 LOOKS = 12
 """Decisions in a visit."""
 SPACING_M = 0.17
+RESTING_LOOKS = 4
+JERK_M = 0.015
+JERK_RAD = (0.1, 0.25)
 
 Kind = Literal["plain", "look-alike", "deforming", "rotor", "lid"]
+Handling = Literal["hinge", "rigid", "none"]
 
 
 class Parts(NamedTuple):
@@ -104,6 +108,32 @@ def seat(numbers: Sequence[int], random: np.random.Generator, moving: bool) -> l
         spin = moving * random.uniform(-0.03, 0.03)
         guests.append(Guest(number, x_m, y_m, yaw, speed[0], speed[1], spin))
     return guests
+
+
+def is_hinged(number: int) -> bool:
+    """One in fifty comes alone, with the next one joined to it by a hinge."""
+    return number % 50 == 8
+
+
+def handling(guests: Sequence[Guest], random: np.random.Generator, joint: Handling) -> np.ndarray:
+    """Shifts and turns `[look, guest, 3]` of two still guests that an unseen hand then jerks about.
+
+    With no `joint`, each is jerked by itself. A hinge lies midway between them.
+    """
+    looks = LOOKS - RESTING_LOOKS
+    steps = JERK_M * np.exp(1j * random.uniform(0, math.tau, (looks, 2)))
+    turns = random.choice([-1, 1], (looks, 2)) * random.uniform(*JERK_RAD, (looks, 2))
+    shifts, yaws = np.zeros((LOOKS, 2), complex), np.zeros((LOOKS, 2))
+    for look in range(RESTING_LOOKS, LOOKS):
+        # A jerk that would take a thing too far goes the other way.
+        for path, step, most in ((shifts, steps, 2 * JERK_M), (yaws, turns, 2 * JERK_RAD[1])):
+            jerk = step[look - RESTING_LOOKS]
+            path[look] = path[look - 1] + np.where(abs(path[look - 1] + jerk) > most, -jerk, jerk)
+    if joint != "none":
+        yaws = yaws if joint == "hinge" else yaws[:, [0, 0]]
+        places = np.array([complex(guest.x_m, guest.y_m) for guest in guests])
+        shifts = shifts[:, :1] + (places - places.mean()) * (np.exp(1j * yaws) - 1)
+    return np.dstack([shifts.real, shifts.imag, yaws])
 
 
 def _gauge(kind: int, point: np.ndarray) -> float:

@@ -13,7 +13,6 @@ from morph_dist.bench.control import ablations, comparison, predictions
 from morph_dist.bench.control.latency import latency
 from morph_dist.bench.control.reaching import reaching
 from morph_dist.bench.control.trials import Condition, Contender
-from morph_dist.cluster.assembly import spec_of
 from morph_dist.control.planning.calibration import HORIZONS, Calibration
 from morph_dist.control.released import networks_of
 from morph_dist.control.threads import threads
@@ -110,11 +109,8 @@ def misses(results: dict[str, Any]) -> list[str]:
 
 def _load(run: Run) -> tuple[int, Contender]:
     manifest = run.manifest()
-    if manifest.task != "lift":
-        raise MorphError(f"{run.folder} trained {manifest.task}. Give a run of lift.")
-    release, spec = run.releases.load(None), spec_of("lift")
-    manifest.check_spec(spec)
-    networks = networks_of(spec, manifest.settings.network, release.weights)
+    release = run.releases.load(None)
+    networks = networks_of(manifest.task_spec, manifest.settings.network, release.weights)
     settings = dataclasses.replace(manifest.settings.planner, mode="off", deadline_ms=None)
     return release.number, Contender(networks, Calibration.of(release.weights), settings)
 

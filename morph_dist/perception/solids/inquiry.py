@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from morph_dist.core.journal import Trace
+from morph_dist.core.journal import JointKind, Trace
 from morph_dist.core.protocols import State
 from morph_dist.perception.belief import Belief, Ticket
 from morph_dist.perception.decoder import Forecast
@@ -53,6 +53,16 @@ WHEN_SHOWN = Rigour(0.97, 0.97, 0, (1, 3), False)
 """A thing that is shown stands still and turns every side to the eye, so little is forgiven."""
 
 
+class Bond(NamedTuple):
+    """One end of a joint. Both parts' sightings carry the same `token`."""
+
+    token: tuple[int, ...]
+    kind: JointKind
+    pivot: np.ndarray
+    """Homogeneous, in the frame of the sighting's first anchor."""
+    log_odds: float
+
+
 @dataclass(frozen=True)
 class Sighting:
     """What an inquiry has established."""
@@ -65,6 +75,7 @@ class Sighting:
     """How much of the journal the inquiry knew from its start."""
     name: int | None = None
     """What the thing was called when it was shown."""
+    bonds: tuple[Bond, ...] = ()
 
 
 class Inquiry:
@@ -178,10 +189,14 @@ class Inquiry:
             return None
         return self.belief.hypotheses[int(self.belief.log_odds.argmax())]
 
-    def conclude(self) -> Sighting | None:
+    @property
+    def is_confirmed(self) -> bool:
+        return bool(self._itself.log_odds[0] >= CONFIRMED)
+
+    def conclude(self, was_confirmed: bool = False) -> Sighting | None:
         """The provisional identity is merged into a sure one, confirmed as new, or dropped."""
         identity, chance = self.answer()
-        if chance < SURE or self._itself.log_odds[0] < CONFIRMED:
+        if chance < SURE or not (was_confirmed or self.is_confirmed):
             return None
         leader = self.leader()
         return Sighting(identity, self.trace(leader.pose if leader else np.eye(4)), self._position)

@@ -11,6 +11,7 @@ from morph_dist.perception.solids import crops
 from morph_dist.perception.solids.alignment import Fit, align, surface
 from morph_dist.perception.solids.crops import LEAST_PIXELS, OWN, Cloud, Eye, View
 from morph_dist.perception.solids.inquiry import SLIP, Inquiry
+from morph_dist.perception.solids.parts import Part
 from morph_dist.perception.tracking import MAX_TRACKS
 
 MOST_ANCHORS = 16
@@ -58,6 +59,8 @@ class Pursuit:
     """For how many looks on end each slot has moved with the thing."""
     aim: np.ndarray | None = None
     """The frame of the open ticket, in the support frame."""
+    part: Part | None = None
+    """Set if it proved itself while it stood still, and has moved since."""
 
     def __post_init__(self) -> None:
         self.seen_at = max(self.seen_at, self.looked_at)
@@ -95,7 +98,7 @@ class Pursuit:
             self.inquiry.void()
             return None
         outcome = View(crops.cut(eye, aim, self.slots), np.linalg.solve(expected, aim), moment)
-        earned = self.inquiry.settle(outcome)
+        was_confirmed, earned = self.inquiry.is_confirmed, self.inquiry.settle(outcome)
         fit = self._locate(view, expected, has_slipped=earned <= SLIP)
         was_still = not self.is_moving
         if fit.pose is self.pose:
@@ -104,7 +107,12 @@ class Pursuit:
             motion = fit.pose @ np.linalg.inv(self.pose)
             twist = log(motion) / (moment - self.looked_at)
             self.twist = twist if was_still else self.twist + TWIST_GAIN * (twist - self.twist)
-            self._take_tracks_that_move_alike(cloud, motion)
+            if was_still and was_confirmed and not self.part:
+                sighting = self.inquiry.conclude(was_confirmed)
+                self.part = Part.at_rest(sighting, self.inquiry.shape) if sighting else None
+            # What has proved to be a whole thing joins another only as a part of a composite.
+            if not self.part:
+                self._take_tracks_that_move_alike(cloud, motion)
         self.pose, self.cloud = fit.pose, cloud
         self.looked_at = self.seen_at = moment
         view = replace(view, frame=np.linalg.solve(fit.pose, view.frame))
@@ -117,13 +125,15 @@ class Pursuit:
         return earned
 
     def state(self) -> State:
-        return vars(self) | {"inquiry": self.inquiry.state(), "cloud": list(self.cloud)}
+        parts = {"cloud": list(self.cloud), "part": self.part and self.part.state()}
+        return vars(self) | parts | {"inquiry": self.inquiry.state()}
 
     @staticmethod
     def restored(state: State, inquire: Callable[[View], Inquiry]) -> "Pursuit":
         inquiry = inquire(View(**state["inquiry"]["anchors"][0]))
         inquiry.restore(state["inquiry"])
         fields: State = state | {"inquiry": inquiry, "cloud": tuple(state["cloud"])}
+        fields["part"] = state["part"] and Part.restored(state["part"])
         return Pursuit(**fields)
 
     def _expected(self, moment: int) -> np.ndarray:

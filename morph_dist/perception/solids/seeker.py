@@ -14,7 +14,6 @@ from morph_dist.core.spec import TaskSpec
 from morph_dist.perception.grouping import CUED, EVERYTHING
 from morph_dist.perception.lineage import similarity
 from morph_dist.perception.memory import Memory
-from morph_dist.perception.perceiver import Recall
 from morph_dist.perception.solids import crops
 from morph_dist.perception.solids.attention import Attention
 from morph_dist.perception.solids.closeups import FACED, eye_of, faced_view
@@ -44,8 +43,14 @@ class Seeker(Attention):
         self._wanted: dict[int, Wanted | None] = {}
         self._numbers = np.zeros(0)
         self._distances = np.zeros(0)
+        self._instructed: Wanted | None = None
 
-    def recall(
+    def want(self, identity: int) -> None:
+        """From now on seek this in every world, whatever the errands name."""
+        self._instructed = self._keys_of(identity)
+        self._numbers[:] = 0
+
+    def __call__(
         self, sight: Sight, tracks: np.ndarray, cues: np.ndarray, fresh: np.ndarray
     ) -> np.ndarray:
         """How far each track's key is from the nearest of the wanted identity's."""
@@ -54,7 +59,7 @@ class Seeker(Attention):
         if self._numbers.shape != numbers.shape:
             self._numbers, self._distances = np.zeros((2, *numbers.shape))
         for world in np.flatnonzero(fresh).tolist():
-            self._wanted[world] = self._remember(errand, world)
+            self._wanted[world] = self._instructed or self._remember(errand, world)
         is_born = ((numbers != self._numbers) | fresh[:, None]) & (numbers > 0)
         self._numbers[:] = numbers
         self._distances[is_born] = UNLIKE
@@ -108,6 +113,10 @@ class Seeker(Attention):
                 keys = (sighting.trace if sighting else inquiry.trace(np.eye(4))).key
                 return Wanted(keys, np.full(len(keys), version), version)
             identity = sighting.identity
+        return self._keys_of(identity)
+
+    def _keys_of(self, identity: int) -> Wanted:
+        memory, version = self.memory, self.substrate.lineage.version
         anchors = np.array(memory.anchors[memory.resolve(identity)])
         return Wanted(memory.gallery.carried(anchors), memory.gallery.versions(anchors), version)
 
@@ -120,7 +129,7 @@ class Seeker(Attention):
             return
         lineage = self.substrate.lineage
         for at, key in zip(seen, self.substrate.keys(np.array([*seen.values()])), strict=True):
-            if wanted := self._wanted[worlds[at]]:
+            if wanted := self._instructed or self._wanted[worlds[at]]:
                 carried = lineage.carry(wanted.carried, np.full(len(wanted.carried), wanted.basis))
                 cosine = similarity(key[None], carried, wanted.versions, lineage.maps).max()
                 self._distances[worlds[at], slots[at]] = np.sqrt(max(0, 2 - 2 * cosine))
@@ -128,9 +137,9 @@ class Seeker(Attention):
 
 def overlay(
     spec: TaskSpec, settings: MemorySettings, encoder: Weights, journal: Iterable[Change] = ()
-) -> Recall | None:
+) -> Seeker | None:
     """Memory for a review or an evaluation. Nothing that it is shown is kept."""
     if not (spec.has_errands and settings.is_used_by(spec)):
         return None
     substrate = substrate_of(encoder)
-    return Seeker(settings, substrate, Memory(substrate.lineage, journal)).recall
+    return Seeker(settings, substrate, Memory(substrate.lineage, journal))

@@ -9,8 +9,9 @@ import numpy as np
 
 from morph_dist.core.blame import Blame
 from morph_dist.core.errors import MorphError, WorldError
+from morph_dist.core.packets import EYES
 from morph_dist.core.protocols import Outcome, Reading
-from morph_dist.core.spec import Split, TaskSpec, UtilityChannel
+from morph_dist.core.spec import RECEPTION, Split, TaskSpec, UtilityChannel
 from morph_dist.worlds.channels import actuators_of, sense, spread
 from morph_dist.worlds.onlooker import Onlooker
 from morph_dist.worlds.robot import mjcf
@@ -27,7 +28,7 @@ MOST_CHANNELS = 4096
 MOST_RELATIONS = 16
 """A wider signal reaches critics and policies without its temporal basis."""
 _ROUNDING = 1e-5
-_RESERVED = ("target", "kinematics")
+_RESERVED = ("target", "kinematics", EYES, RECEPTION)
 """The names of senses that perception and the planner know."""
 
 

@@ -1,0 +1,1 @@
+"""What a small moving sensor can learn of a hidden shape."""

@@ -1,0 +1,1 @@
+"""Names, instructions and testimony."""
