@@ -9,6 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import morph_dist
 from morph_dist.cluster.assembly import build_actor, build_learner, first_encoder, spec_of
 from morph_dist.core.presets import apply_presets, override
+from morph_dist.core.recordings import Recording
 from morph_dist.core.settings import Settings
 
 ROOT = Path(__file__).parent.parent
@@ -20,7 +21,7 @@ def small_settings(changes=None):
 
 
 def actor_and_learner(task, changes=None):
-    settings, spec = small_settings(changes), spec_of(task)
+    settings, spec = small_settings(changes), spec_of(task, (changes or {}).get("flaws", ()))
     return build_actor(task, spec, settings, 0, first_encoder(spec)), build_learner(spec, settings)
 
 
@@ -37,6 +38,14 @@ def train_small(task, run, **options):
 def fingerprint(folder):
     files = (path for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock")
     return {path: hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def forge(path, change):
+    """Change a recording's rows, and give it a checksum that fits."""
+    recording = Recording.read(path)
+    change(recording.rows)
+    path.unlink()
+    recording.write(path)
 
 
 def events(run):

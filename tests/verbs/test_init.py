@@ -80,13 +80,13 @@ def test_what_does_not_fit_is_refused_and_nothing_is_written(drift_run, tmp_path
         assert not fingerprint(tmp_path) and fingerprint(drift_run) == before
         return str(error.value)
 
-    assert "observation (1) where this one has the senses observation (3)" in refusal("Pendulum-v1")
+    assert "has the sense observation of size 3, not 1" in refusal("Pendulum-v1")
     assert "network.width is 32" in refusal(DRIFT, settings={"network.width": 64})
     assert "no release 99" in refusal(DRIFT, init=f"{drift_run}:99")
     assert "not a MORPH run" in refusal(DRIFT, init=tmp_path / "absent")
     assert "was started without --init" in refusal(DRIFT, run=drift_run)
     monkeypatch.setenv("DRIFT_BOUND", "2")
-    assert "from -1 to 1 where this one has action 0 from -1 to 2" in refusal(DRIFT)
+    assert "action 0 from -1 to 2, not action 0 from -1 to 1" in refusal(DRIFT)
 
 
 def test_a_refused_start_leaves_the_folder_free(drift_run, tmp_path, monkeypatch):

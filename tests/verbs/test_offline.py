@@ -12,18 +12,12 @@ from morph_dist.cli.main import main
 from morph_dist.control import episodes
 from morph_dist.core import files
 from morph_dist.core.run import Run
+from tests.parts import forge
 
 
 @pytest.fixture
 def waves_of_three(monkeypatch):
     monkeypatch.setattr(episodes, "MOST_WORLDS", 3)
-
-
-def rewrite(path, change):
-    with np.load(path) as stored:
-        about, rows = json.loads(str(stored["about"])), stored["decisions"]
-    change(about, rows)
-    np.savez(path, about=json.dumps(about), decisions=rows)
 
 
 def test_each_recorded_episode_replays_exactly(drift_run, tmp_path, waves_of_three):
@@ -59,18 +53,18 @@ def test_a_recording_of_eyes_outlives_its_release(lift_copy, tmp_path):
     own, bare = (imageio.mimread(each["video"])[0].shape[1] for each in (first, second))
     assert own == bare + 32
 
-    rewrite(path, lambda _, rows: np.put(rows["image_checksum"], 3, 0))
+    forge(path, lambda rows: np.put(rows["image_checksum"], 3, 0))
     assert "decision 3, the images" in morph_dist.replay(lift_copy, recording=path)["problems"][0]
-    rewrite(path, lambda _, rows: np.put(rows["command"], 0, 0.9))
+    forge(path, lambda rows: np.put(rows["command"], 0, 0.9))
     assert not morph_dist.replay(lift_copy, recording=path)["ok"]
 
 
 def test_a_bad_recording_is_refused(drift_run, lift_run, tmp_path):
     morph_dist.evaluate(drift_run, episodes=3, record=tmp_path)
     sound, newer, damaged = sorted(tmp_path.iterdir())
-    rewrite(newer, lambda about, _: about.update(format=2))
+    np.savez(newer, about=json.dumps({"format": 2}))
     data = bytearray(damaged.read_bytes())
-    data[-200] ^= 1
+    data[len(data) // 2] ^= 1
     damaged.write_bytes(data)
     np.savez(tmp_path / "pickled.npz", about=np.array({}, object))
     for run, path, cause in [

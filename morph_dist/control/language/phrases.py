@@ -35,7 +35,7 @@ _PLACING = _lexicon("of from to by with on onto off in into at as for about arou
 """A name that follows one of these is a landmark for something else."""
 _IDIOMS = re.compile(
     r"\bright (now|away|there|here|up)\b|\bhold (of|on to|onto)\b|\bknown as\b|\bgo for\b"
-    r"|^next\b|\b(when|if) you (could|can|would|please|do not mind|don.?t mind|(get|have) a \w+)\b"
+    r"|^next\b|\b(when|if) you (could|can|would|please|don.?t mind|(get|have) a \w+)\b"
     r"|\bi (can.?t|cannot) reach\b|\bwhy don.?t you\b"
 )
 """Each is as good as a plain request."""

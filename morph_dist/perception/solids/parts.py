@@ -7,6 +7,7 @@ import numpy as np
 from morph_dist.core.journal import Trace
 from morph_dist.core.motion import carry, upright
 from morph_dist.core.protocols import State
+from morph_dist.perception.grouping import GREEN, RED, SAME_LOOK
 from morph_dist.perception.solids.alignment import align, surface
 from morph_dist.perception.solids.crops import View
 from morph_dist.perception.solids.inquiry import Sighting
@@ -15,6 +16,8 @@ from morph_dist.perception.solids.shapes import Shape
 FIRST_TURNS_RAD = (0.0, -0.3, 0.3)
 STEPS = 10
 MOST_FRAMES = 48
+MARK_WEIGHT = 3
+"""Of points that stand out in colour. On a round thing they alone show a turn."""
 
 
 @dataclass(eq=False)
@@ -54,7 +57,10 @@ class Part:
         centre_m = points[:, :3].mean(0)
         to_origin, back = upright(0, -self.centre_m * (1, 1, 0)), centre_m * (1, 1, 0)
         starts = (upright(turn, back) @ to_origin @ self.pose for turn in FIRST_TURNS_RAD)
-        fits = (align(model, points, start, STEPS) for start in starts)
+        colours = points[:, [RED, GREEN]]
+        is_mark = np.linalg.norm(colours - np.median(colours, 0), axis=1) > SAME_LOOK
+        weighted = np.concatenate([points, *[points[is_mark]] * (MARK_WEIGHT - 1)])
+        fits = (align(model, weighted, start, STEPS) for start in starts)
         self.pose = min(fits, key=lambda fit: fit.cost).pose
         self.centre_m, self.seen_at = centre_m, view.moment
         points[:, :3] = carry(np.linalg.inv(self.pose), points[:, :3])
