@@ -1,6 +1,6 @@
 """Decisions a CPU-second of a user's robot beside the raw engine, and pictures of large meshes.
 
-python benchmarks/robots.py [MJCF ...]
+python -m benchmarks.robots [MJCF ...]
 """
 
 import dataclasses
@@ -16,6 +16,7 @@ from mujoco.batch import Batch
 from morph_dist.robots import Rate, RobotTask
 from morph_dist.worlds.looks import Looks
 from morph_dist.worlds.raycast import look_at, render
+from tests.worlds.test_raycast import ring
 
 WORLDS, DECISIONS, PICTURES = 64, 30, 500
 
@@ -57,18 +58,9 @@ def rates(name, task):
 
 def pictures(sides):
     """Of a torus that spans the view."""
-    around, across = np.meshgrid(*[np.arange(sides) * 2 * np.pi / sides] * 2, indexing="ij")
-    radius = 0.25 + 0.08 * np.cos(across)
-    points = np.stack([radius * np.cos(around), radius * np.sin(around), 0.08 * np.sin(across)], 2)
-    a = np.arange(sides**2).reshape(sides, sides)
-    b, d = np.roll(a, -1, 0), np.roll(a, -1, 1)
-    faces = np.stack([a, b, np.roll(b, -1, 1), a, np.roll(b, -1, 1), d], 2)
-    spec = mujoco.MjSpec()
-    spec.add_mesh(name="ring", uservert=points.ravel(), userface=faces.ravel())
-    spec.worldbody.add_geom(
-        type=mujoco.mjtGeom.mjGEOM_MESH, meshname="ring", contype=0, conaffinity=0
-    )
-    model = spec.compile()
+    geom = '<geom type="mesh" mesh="ring" contype="0" conaffinity="0"/>'
+    xml = f"<mujoco><asset>{ring(sides)}</asset><worldbody>{geom}</worldbody></mujoco>"
+    model = mujoco.MjModel.from_xml_string(xml)
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
     looks = Looks(model)
@@ -76,9 +68,9 @@ def pictures(sides):
     geoms = looks.geoms(*(field[None] for field in fields))
     ways = np.random.default_rng(0).normal(size=(1, PICTURES, 3))
     eyes = 0.6 * ways / np.linalg.norm(ways, axis=2, keepdims=True)
-    ring, rotation = np.array([0]), look_at(eyes, np.zeros(3))
+    drawn, rotation = np.array([0]), look_at(eyes, np.zeros(3))
     draw_s, build_s = cpu_s(
-        lambda: render(geoms, ring[:0], ring, eyes, rotation, 0.7, 32), lambda: Looks(model)
+        lambda: render(geoms, drawn[:0], drawn, eyes, rotation, 0.7, 32), lambda: Looks(model)
     )
     print(
         f"{model.nmeshface:,} triangles: {PICTURES / draw_s:,.0f} pictures a second, "

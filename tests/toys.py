@@ -77,6 +77,10 @@ class Unfilmable(Reach):
         raise RuntimeError("no display")
 
 
+def declared_reach():
+    return gymnasium.wrappers.TimeLimit(Reach(), 20)
+
+
 def long_reach():
     return gymnasium.wrappers.TimeLimit(Reach(), 5000)
 

@@ -33,7 +33,7 @@ _ONE_SHARD = {"replay.shards": 1, "actors": 1024, "recovery.placement_s": 600}
 
 def capacity(out: Path, producers: int, settings: Settings) -> dict[str, Any]:
     settings = override(settings, _ONE_SHARD | {"replay.address": None})
-    spec = assembly.spec_of("lift")
+    spec = assembly.spec_of("lift", settings.flaws)
     check_replay(spec, settings, is_new=True)
     weights = assembly.build_learner(spec, settings).networks.weights()
     actor = assembly.build_actor("lift", spec, settings, 0, assembly.first_encoder(spec))

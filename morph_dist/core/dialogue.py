@@ -43,11 +43,7 @@ class Dialogue:
     def utterances(self) -> list[Utterance]:
         while (path := self._path(len(self._utterances))).exists():
             stored = files.read_record(path)
-            if (number := stored.pop("format")) != FORMAT:
-                raise MorphError(
-                    f"{path} has format {number}, and this MORPH reads format {FORMAT}. "
-                    "Install the version that made it, or a later one."
-                )
+            files.check_format(path, stored.pop("format"), FORMAT)
             self._utterances.append(rebuilt(Utterance, stored))
         return list(self._utterances)
 

@@ -57,6 +57,14 @@ def reading(path: Path, remedy: str = "Restore it from a copy.") -> Iterator[Non
         raise MorphError(f"{path} cannot be read: {error}. {remedy}") from error
 
 
+def check_format(path: Path, found: object, known: int) -> None:
+    if found != known:
+        raise MorphError(
+            f"{path} has format {found}, and this MORPH reads format {known}. "
+            "Install the version that made it, or a later one."
+        )
+
+
 def remove(folder: Path) -> None:
     """It loses its name first, so that it is never seen half removed."""
     draft = folder.with_name(f".draft-{folder.name}")

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import numpy as np
 
 from morph_dist.core import files
-from morph_dist.core.errors import MorphError
 from morph_dist.core.records import Weights
 
 FORMAT = 1
@@ -114,11 +113,7 @@ class Journal:
     def _read(self, path: Path) -> list[Change]:
         with files.reading(path):
             page = files.read_state(path)
-            if page["format"] != FORMAT:
-                raise MorphError(
-                    f"{path} has format {page['format']}, and this MORPH reads format {FORMAT}. "
-                    "Install the version that made it, or a later one."
-                )
+            files.check_format(path, page["format"], FORMAT)
             return [_change(stored) for stored in page["entries"]]
 
     def _path(self, page: int) -> Path:

@@ -105,11 +105,7 @@ class Recording:
         remedy = "Give one of the files that `morph eval --record` wrote."
         with files.reading(path, remedy), files.archive(path, MOST_BYTES) as arrays:
             stored = dict(json.loads(str(arrays["about"])))
-            if (number := stored.pop("format")) != FORMAT:
-                raise MorphError(
-                    f"{path} has format {number}, and this MORPH reads format {FORMAT}. "
-                    "Install the version that made it, or a later one."
-                )
+            files.check_format(path, stored.pop("format"), FORMAT)
             sha256 = stored.pop("sha256")
             recording = Recording(rebuilt(About, stored), arrays["decisions"], arrays["events"])
             rows, about = recording.rows, recording.about

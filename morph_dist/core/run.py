@@ -167,11 +167,7 @@ class Run:
                 f"{self.folder} is not a MORPH run. Name a folder that `morph train` made, "
                 "or to start a run, a new or empty one."
             )
-        if stored["morph_format"] != FORMAT:
-            raise MorphError(
-                f"{self.folder} has format {stored['morph_format']}, and this MORPH reads format "
-                f"{FORMAT}. Install the version that made it, or a later one."
-            )
+        files.check_format(self.folder, stored["morph_format"], FORMAT)
         with files.reading(path):
             try:
                 settings = override(Settings(), stored["settings"])

@@ -40,7 +40,7 @@ class Owner:
     @threads(1)
     def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
         entries = []
-        ends: dict[tuple[int, ...], tuple[int, np.ndarray]] = {}
+        ends: dict[bytes, tuple[int, np.ndarray]] = {}
         for sighting in sightings:
             if not (checked := self.check(sighting)):
                 continue

@@ -97,6 +97,13 @@ def test_rule_7_records_carry_their_provenance():
     np.testing.assert_allclose(rows["captured_s"][3, 0], [0.15, 0.15, 0.14, 0.14, 0.14, 0.14])
 
 
+def test_long_episodes_start_out_of_step(monkeypatch):
+    monkeypatch.setattr("morph_dist.actors.actor.LONG_EPISODE", 10)
+    rows = joined(chunks_of("tests.toys:declared_reach", 3))
+    lengths = [1 + world["step"][world["cut_off"]][:2] for world in rows.T]
+    assert np.array_equal(lengths, [[5, 20], [10, 20], [15, 20], [20, 20]])
+
+
 def test_the_learner_rebuilds_the_actors_state_and_behaviour_probability():
     actor, learner = actor_and_learner("tests.toys:Reach")
     networks, span = learner.networks, small_settings().span

@@ -42,8 +42,8 @@ _IDIOMS = re.compile(
 _ARTICLES = _lexicon("the a an that this my your our")
 _SMALL_TALK = _ARTICLES | _lexicon(
     "please pls plz kindly can could would will you u i we me us it its is s d ll m re ve am are "
-    "be for to of off from on in into with and but so just now ok okay alright hey hi hello robot go "
-    "ahead thanks thank thx mind do let have one ball thing table stand air there here then "
+    "be for to of off from on in into with and but so just now ok okay alright hey hi hello robot "
+    "go ahead thanks thank thx mind do let have one ball thing table stand air there here then "
     "called named labelled labeled known as only time quickly carefully gently slowly yes yeah oh"
 )
 _CLAUSE = re.compile(r"[,;:.!?\n\u2013\u2014]+| - |\b(?:but|and|then)\b")

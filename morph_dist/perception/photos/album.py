@@ -31,11 +31,7 @@ class Album:
                 f"{folder} is not a memory of identities. Give --memory a folder that "
                 "`morph identify` made, or a new or empty one."
             )
-        if stored[_FORMAT_KEY] != FORMAT:
-            raise MorphError(
-                f"{folder} has format {stored[_FORMAT_KEY]}, and this MORPH reads format "
-                f"{FORMAT}. Install the version that made it, or start another memory."
-            )
+        files.check_format(folder, stored[_FORMAT_KEY], FORMAT)
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[Journal]:

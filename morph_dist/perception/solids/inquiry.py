@@ -54,9 +54,9 @@ WHEN_SHOWN = Rigour(0.97, 0.97, 0, (1, 3), False)
 
 
 class Bond(NamedTuple):
-    """One end of a joint. Both parts' sightings carry the same `token`."""
+    """One end of a joint. Both parts' sightings carry the same `token`, and no others do."""
 
-    token: tuple[int, ...]
+    token: bytes
     kind: JointKind
     pivot: np.ndarray
     """Homogeneous, in the frame of the sighting's first anchor."""

@@ -54,7 +54,7 @@ class Recogniser(Attention):
             if not fresh[world]:
                 earned = scene.follow(eyes[world], is_same[world], in_view[world], self._moment)
                 self._samples["identity/ticket_nats"] += earned
-            self._end_encounters(world, scene, all_of_them=fresh[world])
+            self._end_encounters(scene, all_of_them=fresh[world])
         self._forget_empty_scenes()
 
         room = self._most_pursuits - sum(len(scene.pursuits) for scene in self.scenes.values())
@@ -114,11 +114,11 @@ class Recogniser(Attention):
     def _forget_empty_scenes(self) -> None:
         self.scenes = {world: scene for world, scene in self.scenes.items() if scene.pursuits}
 
-    def _end_encounters(self, world: int, scene: Scene, all_of_them: bool) -> None:
+    def _end_encounters(self, scene: Scene, all_of_them: bool) -> None:
         ended = [
             pursuit
             for pursuit in scene.pursuits
             if all_of_them or (self._moment - pursuit.seen_at) * self._spec.decision_s >= GONE_S
         ]
-        for sighting in scene.conclude(ended, (world, self._moment)) if ended else ():
+        for sighting in scene.conclude(ended) if ended else ():
             self._report(sighting)

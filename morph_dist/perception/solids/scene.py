@@ -71,15 +71,16 @@ class Scene:
         for coupling in self.couplings.values():
             coupling.commit(moment)
 
-    def conclude(self, ended: list[Pursuit], token: tuple[int, ...]) -> list[Sighting | None]:
+    def conclude(self, ended: list[Pursuit]) -> list[Sighting | None]:
         """End those pursuits. Parts of a composite are reported as they were at rest."""
         bonds: dict[Part, list[Bond]] = {each.part: [] for each in ended if each.part}
-        for at, (pair, coupling) in enumerate(self.couplings.items()):
+        for pair, coupling in self.couplings.items():
             if bonds.keys() >= {*pair} and (found := coupling.conclude()):
+                token = found.pivots.tobytes()
                 for part, pivot in zip(pair, found.pivots, strict=True):
                     place = part.frame[:, 3] + (pivot.real, pivot.imag, 0, 0)
                     point = np.linalg.solve(part.frame, place)
-                    bonds[part].append(Bond((*token, at), found.kind, point, found.log_odds))
+                    bonds[part].append(Bond(token, found.kind, point, found.log_odds))
         self.couplings = {p: each for p, each in self.couplings.items() if not bonds.keys() & p}
         self.pursuits = [pursuit for pursuit in self.pursuits if pursuit not in ended]
         return [
