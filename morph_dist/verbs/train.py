@@ -94,8 +94,8 @@ def train(
                     f"{folder.folder} is a run of {stored.task}, not of {task}. "
                     "Start another run with --run."
                 )
-            stored.check_spec(spec)
             check_resumable(stored.settings, wanted)
+            stored.check_spec(spec)
             manifest = dataclasses.replace(manifest, origin=stored.origin)
         if parent and bequest:
             folder.inherit(bequest[0], parent.run.identities(parent.release))
