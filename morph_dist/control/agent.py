@@ -49,6 +49,7 @@ class Agent(ArrayState):
         self.receiver = Receiver(networks, worlds)
         self.is_held = np.zeros(worlds, bool)
         """The bodies that have been told to keep still."""
+        self._is_waiting = np.zeros(worlds, bool)
         shape = (worlds, networks.settings.window, spec.observation_size)
         self._window = np.zeros(shape, np.float32)
         self._filter_state = np.zeros((worlds, spec.action_size), np.float32)
@@ -86,7 +87,7 @@ class Agent(ArrayState):
             # A target that is seen late has not leapt there.
             target = slice(-TARGET_SENSE.size, None)
             self._window[was_blind, :, target] = observation[was_blind, None, target]
-        self._filter_state[fresh] = 0
+        self._filter_state[fresh] = self._is_waiting[fresh] = 0
         self._carried_goal[fresh] = NO_GOAL
         self.authority.restart(fresh)
         if self.pilot:
@@ -156,9 +157,11 @@ class Agent(ArrayState):
         if self.networks.spec.has_eyes and not self.networks.spec.has_free_eye:
             patience_s = self.networks.settings.patience_s
             is_blind = self.receiver.outage_s > (np.inf if patience_s is None else patience_s)
-            waits = waits | ~self.receiver.has_seen | (is_blind & ~reckoner.is_at_hand)
+            self._is_waiting[:] = is_blind & (self._is_waiting | ~reckoner.is_at_hand)
+            waits = waits | ~self.receiver.has_seen | self._is_waiting
         return {w: filter_state[w] * reckoner.is_in_hand[w] for w in np.flatnonzero(waits).tolist()}
 
     def _arrays(self) -> dict[str, np.ndarray]:
         own = {"window": self._window, "filter": self._filter_state, "goal": self._carried_goal}
+        own["is_waiting"] = self._is_waiting
         return own | self.perceiver.arrays() | self.receiver.arrays()

@@ -131,8 +131,7 @@ class Perceiver:
     def doubt_m(self, blind_s: np.ndarray) -> np.ndarray:
         """How far the target may be from its track, if the newest frame is that old."""
         track = self.tracks[np.arange(len(self.targets)), self.targets]
-        unseen_s = np.maximum(track[:, HIDDEN_S], blind_s) * ~self.reckoner.is_in_hand
-        doubt_m = SURFACE_M + DOUBT_M_PER_S * unseen_s
+        doubt_m = SURFACE_M + DOUBT_M_PER_S * np.maximum(track[:, HIDDEN_S], blind_s)
         return np.where(self.targets == NO_TARGET, np.inf, doubt_m)
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ NO_FRAME = -1
 DEPTH = 64
 """Decisions for which the hands' poses are remembered."""
 GRASP_M = 0.08
-AT_HAND_M = 0.2
+AT_HAND_M = 0.28
 HANDS = 2
 
 

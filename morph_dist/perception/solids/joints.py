@@ -16,15 +16,18 @@ from morph_dist.perception.belief import Belief, Ticket
 
 PLACE_NOISE_M = 0.002
 TURN_NOISE = 0.06
-SWAY_NOISE_M = 0.006
+SWAY_NOISE_M = 0.007
 """Across the line between two parts, where an error in a turn moves the pivot."""
-PIVOT_M = 0.04
+PIVOT_M = 0.03
 """How far from midway a pivot is expected to be."""
 LAPSE = 0.05
 """The chance that a measured pose is wild, and so says nothing."""
 NEW_PLACES_M = 0.004
 CEILING = 7.0
 CONFIRMED = 5.0
+RECENT_TICKETS = 3
+RECENT_NATS = 2.5
+"""A joint must still be earning. Parts that have come apart may merely say nothing against it."""
 KINDS: tuple[JointKind, ...] = ("rigid", "hinge")
 
 
@@ -55,6 +58,7 @@ class Coupling:
     def __init__(self, stances: list[Stance]) -> None:
         """These propose it, and so can never confirm it."""
         self._stances = stances
+        self._earned: list[np.ndarray] = []
         self._belief: Belief[JointKind, Stance] = Belief(len(KINDS), NEW_PLACES_M, 0.0, CEILING)
         for stance in stances:
             self._belief.propose(KINDS, stance)
@@ -88,23 +92,27 @@ class Coupling:
         if stance is None:
             self._belief.void()
             return
-        self._belief.settle(stance)
+        if (earned := self._belief.settle(stance)).any():
+            self._earned.append(earned)
         self._stances.append(stance)
 
     def conclude(self) -> Finding | None:
         log_odds = self._belief.log_odds
-        if log_odds.max() < CONFIRMED:
+        is_recent = np.sum(self._earned[-RECENT_TICKETS:], 0) >= RECENT_NATS
+        if not (holds := (log_odds >= CONFIRMED) & is_recent).any():
             return None
         swings = np.diff(np.unwrap([np.angle(s.turns[1] / s.turns[0]) for s in self._stances]))
-        at = int(log_odds[0] < CONFIRMED or np.abs(swings).mean() > 2 * TURN_NOISE)
+        at = int(not holds[0] or (holds[1] and np.abs(swings).mean() > 2 * TURN_NOISE))
         return Finding(KINDS[at], _pivots(self._stances)[0], float(log_odds[at]))
 
     def state(self) -> State:
-        return {"stances": [list(each) for each in self._stances], "belief": self._belief.state()}
+        stances = [list(each) for each in self._stances]
+        return {"stances": stances, "earned": list(self._earned), "belief": self._belief.state()}
 
     @staticmethod
     def restored(state: State) -> "Coupling":
         coupling = Coupling([Stance(*each) for each in state["stances"]])
+        coupling._earned = list(state["earned"])
         coupling._belief.restore(KINDS, state["belief"])
         return coupling
 
