@@ -28,16 +28,15 @@ class Torus:
         return torch.fft.irfft2(spectrum.unflatten(-1, (SIDE, -1)), norm="ortho").clamp(0, 1)
 
     def fit(self, before: Tensor, moves: Tensor, after: Tensor) -> None:
-        """Weighted least squares on each pair's turn. No move may turn one by half a circle.
+        """For each pair, the likeliest rates at which once round is a whole number of turns.
 
-        Once round the torus must be a whole number of turns. Without that, noise in a rate adds up.
+        Noise in a rate that was free would add up, step after step.
         """
-        products = after * before.conj()
-        weights = products.abs()
-        normal = torch.einsum("rh,ra,rb->hab", weights, moves, moves)
-        pulls = torch.einsum("rh,ra->ha", weights * products.angle(), moves)
-        least = math.tau / SIDE
-        self.rates = least * (torch.linalg.solve(normal, pulls).T / least).round()
+        kinds, kind = moves.unique(dim=0, return_inverse=True)
+        turns = before.new_zeros(len(kinds), HARMONICS).index_add(0, kind, after * before.conj())
+        whole = math.tau / SIDE * torch.arange(-SIDE // 2, SIDE // 2)
+        rates = torch.cartesian_prod(whole, whole)
+        self.rates = rates[(torch.exp(-1j * (rates @ kinds.T)) @ turns).real.argmax(0)].T
 
     def move(self, codes: Tensor, moves: Tensor) -> Tensor:
         return codes * torch.exp(1j * (moves @ self.rates))
