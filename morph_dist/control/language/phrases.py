@@ -112,7 +112,13 @@ def _is_order(clause: list[str | Words]) -> bool:
     """Only courtesies may come before the verb, and the speaker must not be the one who lifts."""
     verb = next((at for at, token in enumerate(clause) if token in _LIFT), None)
     before = {token for token in clause[:verb] if isinstance(token, str)}
-    is_own = bool(before & {"i", "we", "me"}) and not before & {"you", *_WISH, "help", "have", "said"}
+    is_own = bool(before & {"i", "we", "me"}) and not before & {
+        "you",
+        *_WISH,
+        "help",
+        "have",
+        "said",
+    }
     return verb is not None and before <= (_SMALL_TALK | _WISH) and not is_own
 
 
