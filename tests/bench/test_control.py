@@ -6,6 +6,7 @@ import pytest
 import morph_dist
 from morph_dist.bench.control import comparison, frames, reaching
 from morph_dist.bench.control.experiment import misses
+from morph_dist.verbs.demo import SHIPPED
 
 
 def test_the_short_form(lift_run, tmp_path, monkeypatch):
@@ -31,7 +32,7 @@ def test_the_short_form(lift_run, tmp_path, monkeypatch):
     [
         ({}, "--run"),
         ({"run": "nowhere"}, "nowhere"),
-        ({"run": ".", "parts": ["latncy"]}, "latency"),
+        ({"run": SHIPPED, "parts": ["latncy"]}, "latency"),
     ],
 )
 def test_mistakes_are_named(tmp_path, options, message):

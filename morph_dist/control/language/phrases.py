@@ -97,7 +97,8 @@ def understand(text: str, names: Collection[Words]) -> Meaning:
         return Meaning("stop")
     unknown = words - _KNOWN
     strangers = _strangers(wanted, bool(asked))
-    is_bare = not unknown and (bool(words & _WISH) or not words & {"is", "s", "are", "do"})
+    is_statement = words & {"is", "s", "are", "do"} and not words & _WISH
+    is_bare = not (unknown or words & _LIFT or is_statement)
     # A refusal that names nothing, as in "the dax? no", may be of the very thing.
     is_taken_back = bool(refused) and not any(isinstance(token, tuple) for token in refused)
     is_doubtful = bool(words & _DOUBT or set(asked) & set(refused)) or is_taken_back
