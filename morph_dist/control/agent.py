@@ -11,6 +11,7 @@ from morph_dist.control.dispatcher import Authority
 from morph_dist.control.networks import Networks
 from morph_dist.control.planning.imagination import Situation
 from morph_dist.control.planning.pilot import Pilot
+from morph_dist.control.planning.planner import Planner
 from morph_dist.control.reception import Receiver
 from morph_dist.core.arrays import ArrayState
 from morph_dist.core.protocols import Reading
@@ -40,7 +41,13 @@ class Decision(NamedTuple):
 
 
 class Agent(ArrayState):
-    def __init__(self, networks: Networks, worlds: int, recall: Recall | None = None) -> None:
+    def __init__(
+        self,
+        networks: Networks,
+        worlds: int,
+        recall: Recall | None = None,
+        planner: Planner | None = None,
+    ) -> None:
         spec = networks.spec
         self.networks = networks
         self._touch = np.flatnonzero(spec.touch_mask)
@@ -55,7 +62,7 @@ class Agent(ArrayState):
         self._filter_state = np.zeros((worlds, spec.action_size), np.float32)
         self._carried_goal = np.full(worlds, NO_GOAL)
         self.authority = Authority(networks.dispatcher, worlds)
-        self.pilot: Pilot | None = None
+        self.pilot = Pilot(planner, worlds) if planner else None
         self._perception_s = 0.0
 
     @property

@@ -7,7 +7,6 @@ import numpy as np
 
 from morph_dist.control.agent import Agent, Decision
 from morph_dist.control.networks import Networks
-from morph_dist.control.planning.pilot import Pilot
 from morph_dist.control.planning.planner import Planner
 from morph_dist.control.threads import threads
 from morph_dist.core.protocols import Outcome, Reading, Worlds
@@ -51,8 +50,7 @@ def play(
     """One episode for each seed. One whose simulation breaks ends there, as a failure."""
     waves = []
     for at in range(0, len(seeds), worlds.count):
-        agent = Agent(networks, worlds.count, recall)
-        agent.pilot = Pilot(planner, worlds.count) if planner else None
+        agent = Agent(networks, worlds.count, recall, planner)
         waves.append(_wave(worlds, agent, seeds[at : at + worlds.count], watch, listen))
     return Episodes(*(np.concatenate(column) for column in zip(*waves, strict=True)))
 

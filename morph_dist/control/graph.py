@@ -62,13 +62,14 @@ class Graph(nn.Module):
         if not (interface := self.networks.spec.interface):
             return torch.cat(inputs, 1)
         vector, pictures, encoders = [], [], iter(self.encoders)
-        for field, values in zip(interface.fields, inputs, strict=False):
+        own, reception = inputs[: len(interface.fields)], inputs[len(interface.fields) :]
+        for field, values in zip(interface.fields, own, strict=True):
             if field.kind == "image":
                 pictures.append(next(encoders)(values))
             else:
                 flat = values.reshape(-1, len(field.low))
                 vector.append(_one_hot(field, flat) if field.kind == "choice" else flat)
-        return torch.cat([*vector, *pictures, *inputs[len(interface.fields) :]], 1)
+        return torch.cat([*vector, *pictures, *reception], 1)
 
     def _actions(self, command: Tensor) -> list[Tensor]:
         """Each port spans its channels' bounds."""

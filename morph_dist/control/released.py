@@ -8,7 +8,6 @@ import numpy as np
 from morph_dist.control.agent import Agent
 from morph_dist.control.episodes import Episodes, Listener, Watcher, play
 from morph_dist.control.networks import Networks
-from morph_dist.control.planning.pilot import Pilot
 from morph_dist.control.planning.planner import Planner, planner_of
 from morph_dist.core.errors import MorphError
 from morph_dist.core.protocols import Worlds
@@ -43,9 +42,7 @@ class Player:
         return Player(networks, seeker, planner)
 
     def agent(self, worlds: int) -> Agent:
-        agent = Agent(self.networks, worlds, self.seeker)
-        agent.pilot = Pilot(self.planner, worlds) if self.planner else None
-        return agent
+        return Agent(self.networks, worlds, self.seeker, self.planner)
 
     def play(
         self,

@@ -13,12 +13,22 @@ from morph_dist.memory.backfill import backfill
 from morph_dist.memory.casework import dossier
 from morph_dist.memory.chores import Admit, Chore, Inspect, Refresh, Report
 from morph_dist.perception.memory import Memory
-from morph_dist.perception.solids.inquiry import UNKNOWN, WHEN_SHOWN, Inquiry, Rigour, Sighting
+from morph_dist.perception.solids.inquiry import (
+    UNKNOWN,
+    WHEN_SHOWN,
+    Bond,
+    Inquiry,
+    Rigour,
+    Sighting,
+)
 from morph_dist.perception.solids.shapes import Shapes, views_of
 from morph_dist.perception.solids.substrate import Substrate
 
 MOST_ANCHORS = 24
 ANCHOR_SPACING_RAD = math.radians(20)
+
+_End = tuple[int, np.ndarray]
+"""Of a joint: an identity, and the pivot in its frame."""
 
 
 class Owner:
@@ -40,7 +50,7 @@ class Owner:
     @threads(1)
     def admit(self, sightings: Sequence[Sighting]) -> list[Entry]:
         entries = []
-        ends: dict[bytes, tuple[int, np.ndarray]] = {}
+        ends: dict[bytes, _End] = {}
         for sighting in sightings:
             if not (checked := self.check(sighting)):
                 continue
@@ -50,13 +60,9 @@ class Owner:
             identity = entry.identity if entry else checked.identity
             for bond in sighting.bonds if identity != UNKNOWN else ():
                 end = identity, (checked.trace.pose[0] @ bond.pivot)[:3]
-                (other, its_pivot), pivot = ends.setdefault(bond.token, end), end[1]
-                if other != identity and frozenset((other, identity)) not in self.memory.composites:
-                    pivots = np.array([its_pivot, pivot])
-                    joint = Joint((other, identity), bond.kind, pivots, bond.log_odds)
-                    version = self._substrate.lineage.version
-                    entries.append(Entry(identity, checked.trace[:0], version, joint=joint))
-                    self.memory.apply(entries[-1])
+                if entry := self._joining(ends.setdefault(bond.token, end), end, bond, checked):
+                    self.memory.apply(entry)
+                    entries.append(entry)
         return entries
 
     @threads(1)
@@ -108,6 +114,14 @@ class Owner:
         if len(trace):
             trace = replace(trace, key=self._substrate.keys(trace.image))
         return Entry(identity, trace, self._substrate.lineage.version, name=sighting.name)
+
+    def _joining(self, first: _End, second: _End, bond: Bond, seen: Sighting) -> Entry | None:
+        """None until both ends have come, and for a composite that is known."""
+        parts = first[0], second[0]
+        if parts[0] == parts[1] or frozenset(parts) in self.memory.composites:
+            return None
+        joint = Joint(parts, bond.kind, np.array([first[1], second[1]]), bond.log_odds)
+        return Entry(parts[1], seen.trace[:0], self._substrate.lineage.version, joint=joint)
 
     def _new_sides(self, sighting: Sighting) -> list[int]:
         """A known identity takes only anchors from sides that it lacks."""

@@ -51,12 +51,7 @@ class DisturbedLift(LiftWorlds):
         self.onset = np.zeros(count, np.int64)
         """The decision at which the push or the shift comes."""
         self._direction = np.zeros((count, 3))
-        self._hand_touch = [
-            model.sensor(index).adr[0]
-            for index in range(model.nsensor)
-            if model.sensor(index).name.startswith("touch_")
-            and not model.sensor(index).name.endswith("_foot")
-        ]
+        self._hand_touch = [pad.adr[0] for pad in self._body.pads if not pad.name.endswith("_foot")]
         self._probe_model = copy.copy(model)
         self._probe = mujoco.MjData(self._probe_model)
         if disturbance.ball_mass != 1:

@@ -40,7 +40,7 @@ class Humanoid:
         )
 
         sensors = [model.sensor(index) for index in range(model.nsensor)]
-        pads = [sensor for sensor in sensors if sensor.name.startswith("touch_")]
+        self.pads = pads = [sensor for sensor in sensors if sensor.name.startswith("touch_")]
         self._touch = [pad.adr[0] for pad in pads]
         first_inertial = model.sensor("gyro").adr[0]
         self._inertial = slice(first_inertial, first_inertial + 6)

@@ -24,8 +24,7 @@ class HearingLiftWorlds(LiftWorlds):
         super().__init__(count, split, **options)
         model = self.model
         self.spec = dataclasses.replace(self.spec, senses=(*self.spec.senses, SOUND))
-        pads = [model.sensor(at) for at in range(model.nsensor)]
-        pads = [pad for pad in pads if pad.name.startswith("touch_")]
+        pads = self._body.pads
         self._pads = [pad.adr[0] for pad in pads]
         self._sources = [self._ball, *(pad.objid[0] for pad in pads)]
         bands = [0, *(2 if pad.name.endswith("_foot") else 1 for pad in pads)]
